@@ -40,6 +40,9 @@ class Slot(Field):
     kind: Kind
     # For CHOICE and CONST, without null. A boolean is (True, False); a small range is its integers.
     options: tuple[Any, ...] = ()
+    # For DECIMAL: the places that its column keeps, and whether its JSON form is a string.
+    scale: int = 9
+    quoted: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,3 +71,15 @@ class Plan:
     model: Callable[..., Any] | None = None
     # Advice on fields that copying from the text cannot fill.
     warnings: tuple[str, ...] = ()
+    # `/path/models.py:Invoice`, if the class came from a file that another process cannot import by name.
+    model_source: str | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "model": None} if self.model_source else vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.model_source:
+            from unmask.schemas.importing import import_class
+
+            vars(self)["model"] = import_class(self.model_source)[0]

@@ -51,3 +51,5 @@ class Record:
     error: str | None = None
     error_code: str | None = None
     evidence: list[Evidence] = field(default_factory=list)
+    # What a Pydantic model was given, so that its instance can be built without transforming values twice.
+    model_input: dict[str, Any] | None = field(default=None, compare=False, repr=False)
