@@ -18,6 +18,9 @@ STRING_RULES = frozenset({"minLength", "maxLength", "pattern", "format", "allOf"
 LIST_RULES = frozenset({"minItems", "maxItems", "uniqueItems"})
 RULES = (NUMBER_RULES | STRING_RULES | LIST_RULES) - {"allOf"}
 
+# Marks a Python type that has no column, so that it is refused where its field's path is known.
+REFUSED = "x-unmask-refused"
+
 _USE_VALIDATOR = "remove it, or check this in a Pydantic validator"
 _NAME_FIELDS = "name each field under `properties`, or use a list of objects with a key and a value"
 _UNSUPPORTED = {
@@ -101,6 +104,8 @@ def check_keywords(schema: Any, path: str) -> list[str]:
         )
     if not isinstance(schema, dict):
         raise refusal(path, f'expected a schema such as {{"type": "string"}}, not {schema!r:.60}')
+    if REFUSED in schema:
+        raise refusal(path, schema[REFUSED])
     warnings = []
     for keyword, value in schema.items():
         if keyword in _UNSUPPORTED:
