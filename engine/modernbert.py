@@ -1,0 +1,222 @@
+"""ModernBERT's forward pass over packed sequences, with a key/value cache for each document.
+
+A document attends only to itself, exactly as in the pretrained model, so its keys and values hold for
+every later step. A canvas attends to its document in the global layers alone, so only those are cached.
+In the local layers each line of a canvas sees only itself.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors import safe_open
+from torch import Tensor, nn
+
+BAND_CHUNK = 128
+
+
+@dataclass(frozen=True)
+class Shape:
+    vocab_size: int
+    hidden_size: int
+    intermediate_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    global_attn_every_n_layers: int = 3
+    local_attention: int = 128
+    global_rope_theta: float = 160_000.0
+    local_rope_theta: float = 10_000.0
+    norm_eps: float = 1e-5
+
+    @classmethod
+    def read(cls, path: Path) -> Shape:
+        config = json.loads(path.read_text(encoding="utf-8"))
+        return cls(**{item.name: config[item.name] for item in fields(cls) if item.name in config})
+
+
+@dataclass(eq=False)
+class Cache:
+    """A document's keys and values by layer, each [heads, tokens, head size]."""
+
+    length: int
+    layers: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Segment:
+    """A document, which fills `cache`, or a canvas, which reads it. A document goes before its canvases."""
+
+    ids: Tensor
+    cache: Cache
+    lines: Tensor | None = None  # a canvas's line number for each token
+
+    @property
+    def is_canvas(self) -> bool:
+        return self.lines is not None
+
+    @property
+    def positions(self) -> Tensor:
+        return torch.arange(len(self.ids)) + (self.cache.length if self.is_canvas else 0)
+
+
+class Projection(nn.Module):
+    """A linear layer that computes in its weight's precision, with an optional low-rank update."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(outputs, inputs), requires_grad=False)
+        self.lora_down: nn.Parameter | None = None
+        self.lora_up: nn.Parameter | None = None
+
+    def add_lora(self, rank: int) -> None:
+        outputs, inputs = self.weight.shape
+        self.lora_down = nn.Parameter(torch.randn(rank, inputs) * inputs**-0.5)
+        self.lora_up = nn.Parameter(torch.zeros(outputs, rank))
+
+    @torch.no_grad()
+    def merge_lora(self) -> None:
+        if self.lora_down is not None and self.lora_up is not None:
+            self.weight.data = torch.addmm(self.weight.float(), self.lora_up, self.lora_down)
+            self.lora_down = self.lora_up = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.weight.dtype)
+        y = F.linear(x, self.weight)
+        if self.lora_down is None or self.lora_up is None:
+            return y
+        return y.addmm_(F.linear(x, self.lora_down.to(x.dtype)), self.lora_up.to(x.dtype).T)
+
+
+def _norm(shape: Shape) -> nn.LayerNorm:
+    return nn.LayerNorm(shape.hidden_size, eps=shape.norm_eps, bias=False)
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:
+    return F.scaled_dot_product_attention(query[None], key[None], value[None], attn_mask=mask)[0]
+
+
+def _attend_in_band(query: Tensor, key: Tensor, value: Tensor, reach: int) -> Tensor:
+    length = query.shape[1]
+    if length <= reach + 1:
+        return _attend(query, key, value)
+    index = torch.arange(length, device=query.device)
+    chunk = length if length <= 3 * BAND_CHUNK else BAND_CHUNK
+    parts = []
+    for start in range(0, length, chunk):
+        rows, seen = slice(start, start + chunk), slice(max(start - reach, 0), start + chunk + reach)
+        near = (index[rows, None] - index[None, seen]).abs() <= reach
+        parts.append(_attend(query[:, rows], key[:, seen], value[:, seen], near))
+    return torch.cat(parts, dim=1)
+
+
+class Layer(nn.Module):
+    def __init__(self, shape: Shape, index: int) -> None:
+        super().__init__()
+        size = shape.hidden_size
+        self.index = index
+        self.heads = shape.num_attention_heads
+        self.is_global = index % shape.global_attn_every_n_layers == 0
+        self.reach = shape.local_attention // 2
+        self.attn_norm = _norm(shape) if index else nn.Identity()
+        self.attn = nn.ModuleDict({"Wqkv": Projection(size, 3 * size), "Wo": Projection(size, size)})
+        self.mlp_norm = _norm(shape)
+        self.mlp = nn.ModuleDict(
+            {
+                "Wi": Projection(size, 2 * shape.intermediate_size),
+                "Wo": Projection(shape.intermediate_size, size),
+            }
+        )
+
+    def forward(self, x: Tensor, segments: Sequence[Segment], rotation: tuple[Tensor, Tensor]) -> Tensor:
+        query, key, value = self.attn["Wqkv"](self.attn_norm(x)).view(len(x), 3, self.heads, -1).unbind(1)
+        lengths = [len(segment.ids) for segment in segments]
+        parts = (t.split(lengths) for t in (_rotate(query, rotation), _rotate(key, rotation), value))
+        mixed = [
+            self._mix(segment, q.transpose(0, 1), k.transpose(0, 1), v.transpose(0, 1)).transpose(0, 1)
+            for segment, q, k, v in zip(segments, *parts, strict=True)
+        ]
+        x = x + self.attn["Wo"](torch.cat(mixed).flatten(1))
+        inner, gate = self.mlp["Wi"](self.mlp_norm(x)).chunk(2, dim=-1)
+        return x + self.mlp["Wo"](F.gelu(inner) * gate)
+
+    def _mix(self, segment: Segment, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        if segment.lines is None:
+            if not self.is_global:
+                return _attend_in_band(query, key, value, self.reach)
+            # Copies, so that one document's cache does not keep the whole batch alive.
+            segment.cache.layers[self.index] = key.contiguous(), value.contiguous()
+            return _attend(query, key, value)
+        if not self.is_global:
+            lines = segment.lines.to(query.device)
+            index = torch.arange(len(lines), device=query.device)
+            near = (index[:, None] - index[None]).abs() <= self.reach
+            return _attend(query, key, value, near & (lines[:, None] == lines[None]))
+        keys, values = segment.cache.layers[self.index]
+        return _attend(query, torch.cat([keys, key], dim=1), torch.cat([values, value], dim=1))
+
+
+def _rotation(positions: Tensor, head_size: int, theta: float) -> tuple[Tensor, Tensor]:
+    rates = theta ** -(torch.arange(0, head_size, 2, device=positions.device) / head_size)
+    angles = (positions[:, None] * rates)[:, None]
+    return torch.cat([angles.cos(), angles.cos()], -1), torch.cat([-angles.sin(), angles.sin()], -1)
+
+
+def _rotate(x: Tensor, rotation: tuple[Tensor, Tensor]) -> Tensor:
+    cos, sin = rotation
+    return torch.addcmul(x * cos, x.roll(x.shape[-1] // 2, -1), sin).to(x.dtype)
+
+
+class ModernBert(nn.Module):
+    """Parameters are named as in the published checkpoint, less its `model.` prefix."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        size = shape.hidden_size
+        self.vocabulary = nn.Parameter(torch.empty(shape.vocab_size, size))
+        self.vocabulary_bias = nn.Parameter(torch.empty(shape.vocab_size))
+        self.embeddings = nn.ModuleDict({"norm": _norm(shape)})
+        self.layers = nn.ModuleList(Layer(shape, index) for index in range(shape.num_hidden_layers))
+        self.final_norm = _norm(shape)
+        self.head = nn.ModuleDict({"dense": Projection(size, size), "norm": _norm(shape)})
+
+    @classmethod
+    def load(cls, folder: Path) -> ModernBert:
+        renamed = {"embeddings.tok_embeddings.weight": "vocabulary", "decoder.bias": "vocabulary_bias"}
+        model = cls(Shape.read(folder / "config.json"))
+        weights = {}
+        with safe_open(folder / "model.safetensors", framework="pt") as file:
+            for stored in file.keys():  # noqa: SIM118
+                name = stored.removeprefix("model.")
+                if name != "decoder.weight":  # tied to the embeddings
+                    weights[renamed.get(name, name)] = file.get_tensor(stored).float()
+        model.load_state_dict(weights, assign=True)
+        return model.requires_grad_(False)
+
+    def projections(self, first_layer: int = 0) -> list[Projection]:
+        return [part for part in self.layers[first_layer:].modules() if isinstance(part, Projection)]
+
+    def forward(self, segments: Sequence[Segment], tap: int) -> tuple[Tensor, Tensor]:
+        """The normalised input of layer `tap` and the final states, for all segments' tokens in order."""
+        device = self.vocabulary.device
+        positions = torch.cat([segment.positions for segment in segments]).to(device)
+        head_size = self.shape.hidden_size // self.shape.num_attention_heads
+        everywhere = _rotation(positions, head_size, self.shape.global_rope_theta)
+        nearby = _rotation(positions, head_size, self.shape.local_rope_theta)
+        ids = torch.cat([segment.ids for segment in segments]).to(device)
+        x = tapped = self.embeddings["norm"](self.vocabulary[ids])
+        for layer in self.layers:
+            assert isinstance(layer, Layer)
+            if layer.index == tap:
+                tapped = layer.attn_norm(x)
+            x = layer(x, segments, everywhere if layer.is_global else nearby)
+        return tapped, self.final_norm(x)
+
+    def token_logits(self, states: Tensor) -> Tensor:
+        hidden = self.head["norm"](F.gelu(self.head["dense"](states)))
+        return F.linear(hidden, self.vocabulary, self.vocabulary_bias)
