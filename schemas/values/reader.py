@@ -2,90 +2,76 @@
 
 from __future__ import annotations
 
-import re
-from datetime import UTC, date, datetime, time
-from decimal import Decimal
-from zoneinfo import ZoneInfo
+from functools import cached_property
 
-from unmask.schemas.errors import UsageError
 from unmask.schemas.plan import Kind
+from unmask.schemas.values.currencies import Currencies
+from unmask.schemas.values.dates import Dates
+from unmask.schemas.values.document import Document
+from unmask.schemas.values.locales import conventions_of
+from unmask.schemas.values.moments import Moments
+from unmask.schemas.values.numbers import Numbers
 from unmask.schemas.values.reading import Reading
+from unmask.schemas.values.times import Times
+from unmask.schemas.values.zones import load_timezone
 
-_NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*")
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_NAME = rf"(?P<m>{'|'.join(_MONTHS)})[a-z]*\.?"
-_DATES = [
-    re.compile(r"(?P<y>\d{4})-(?P<m>\d\d)-(?P<d>\d\d)"),
-    re.compile(r"(?P<a>\d\d?)[./-](?P<b>\d\d?)[./-](?P<y>\d{4})"),
-    re.compile(rf"(?P<d>\d\d?)(?:st|nd|rd|th)? {_NAME},? (?P<y>\d{{4}})", re.I),
-    re.compile(rf"{_NAME} (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{{4}})", re.I),
-]
-_TIME = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")
-_SIGNS = {"€": "EUR", "£": "GBP", "$": "USD", "EUR": "EUR", "GBP": "GBP", "USD": "USD"}
+MAX_SPAN = 300
 
 
 def check_locale(locale: str | None, timezone: str | None) -> None:
-    from babel import Locale, UnknownLocaleError
-
-    try:
-        if locale:
-            Locale.parse(locale.replace("-", "_"))
-        if timezone:
-            ZoneInfo(timezone)
-    except (ValueError, KeyError, UnknownLocaleError) as error:
-        raise UsageError(f"Unknown --locale or --timezone: {error}") from None
+    """Raises UsageError for a locale or a time zone that is not known."""
+    if locale:
+        conventions_of(locale)
+    if timezone:
+        load_timezone(timezone)
 
 
 class ValueReader:
+    """Each kind of value is looked for in the whole text once, at its first `read`."""
+
     def __init__(self, text: str, *, locale: str | None = None, timezone: str | None = None) -> None:
-        self.text, self.locale, self.timezone = text, locale, timezone
+        self._text = text
+        self._locale = locale
+        self._timezone = timezone
 
     def read(self, kind: Kind, start: int, end: int) -> Reading | None:
-        if kind is Kind.DATE:
-            return self._date(start, end)
-        if kind is Kind.TIME:
-            m = _TIME.search(self.text, start, end)
-            return Reading(time(int(m[1]), int(m[2]), int(m[3] or 0)), *m.span()) if m else None
-        if kind is Kind.DATETIME:
-            day, clock = self._date(start, end), self.read(Kind.TIME, start, end)
-            if not day or not clock or day.problem:
-                return day if clock else None
-            if not self.timezone:
-                return Reading(None, day.start, clock.end, "no time zone; set --timezone", "missing_timezone")
-            moment = datetime.combine(day.value, clock.value, ZoneInfo(self.timezone))
-            return Reading(moment.astimezone(UTC), day.start, clock.end)
-        if kind is Kind.CURRENCY:
-            for sign, code in _SIGNS.items():
-                if (at := self.text.find(sign, start, end)) >= 0:
-                    return Reading(code, at, at + len(sign))
+        """The one value of this kind that text[start:end] holds or cuts, or None."""
+        start, end = max(start, 0), min(end, len(self._text))
+        if not 0 < end - start <= MAX_SPAN:
             return None
-        near = _NUMBER.finditer(self.text, max(0, start - 40), end + 40)
-        found = [m for m in near if m.start() < end and m.end() > start]
-        if len(found) != 1:
-            return None
-        printed, span = found[0][0], found[0].span()
-        parts = re.fullmatch(r"(.*?)(?:[.,](\d\d?|\d{4,}))?", printed)
-        assert parts
-        value = Decimal(re.sub("[.,]", "", parts[1]) + (f".{parts[2]}" if parts[2] else ""))
-        if kind is not Kind.INTEGER:
-            return Reading(value, *span)
-        if value != int(value):
-            return Reading(None, *span, "not a whole number", "not_integer")
-        return Reading(int(value), *span)
+        match kind:
+            case Kind.INTEGER | Kind.NUMBER | Kind.DECIMAL:
+                return self._numbers.read(start, end, whole=kind == Kind.INTEGER)
+            case Kind.DATE:
+                return self._dates.read(start, end)
+            case Kind.TIME:
+                return self._times.read(start, end)
+            case Kind.DATETIME:
+                return self._moments.read(start, end)
+            case Kind.CURRENCY:
+                return self._currencies.read(start, end)
+        raise ValueError(f"{kind} is not a kind of printed value")
 
-    def _date(self, start: int, end: int) -> Reading | None:
-        for pattern in _DATES:
-            if not (m := pattern.search(self.text, start, end)):
-                continue
-            if "a" in m.groupdict():
-                day, month = max(int(m["a"]), int(m["b"])), min(int(m["a"]), int(m["b"]))
-                if day <= 12 and day != month:
-                    return Reading(None, *m.span(), "day or month first? Set --locale", "ambiguous_date")
-            else:
-                day = int(m["d"])
-                month = int(m["m"]) if m["m"].isdigit() else _MONTHS.index(m["m"].lower()) + 1
-            try:
-                return Reading(date(int(m["y"]), month, day), *m.span())
-            except ValueError:
-                return None
-        return None
+    @cached_property
+    def _document(self) -> Document:
+        return Document(self._text, self._locale)
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        return Numbers(self._document, self._dates)
+
+    @cached_property
+    def _dates(self) -> Dates:
+        return Dates(self._document)
+
+    @cached_property
+    def _times(self) -> Times:
+        return Times(self._document, self._dates)
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return Moments(self._document, self._dates, self._times, self._timezone)
+
+    @cached_property
+    def _currencies(self) -> Currencies:
+        return Currencies(self._document)
