@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,12 @@ class Form:
 
 def compile_form(root: Struct) -> Form:
     return _form(root, (), None)
+
+
+def value_at(record: Any, path: Path) -> Any:
+    for name in path:
+        record = record.get(name) if isinstance(record, Mapping) else None
+    return record
 
 
 def in_words(name: str) -> str:

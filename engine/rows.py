@@ -1,21 +1,108 @@
 """Rows of a list of objects: one column anchors them, and the other columns' spans are linked to them."""
 
-from unmask.engine.tokens import Tokens
+from __future__ import annotations
 
-_QUOTE_REACH = 10
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from unmask.engine.candidates import Candidates, Floats, Pick
+from unmask.engine.holes import Hole
+from unmask.engine.tokens import Tokens
+from unmask.schemas.record import Found
+
+_QUOTE_BEFORE, _QUOTE_AFTER = 5, 20
+_MOST_ANCHORS = 4
+
+Value = Found | list[Found] | None
+# (anchor column, its picks, another column) -> [row, first token]
+Linker = Callable[[Candidates, Sequence[Pick], Candidates], Floats]
+
+
+@dataclass(eq=False)
+class Row:
+    anchor: Pick | None  # None in a table that has only judged columns
+    picks: dict[Hole, Pick] = field(default_factory=dict)
+    values: dict[Hole, Value] = field(default_factory=dict)
+
+
+def find_rows(
+    columns: Sequence[Candidates], link: Linker, rejected: Mapping[Hole, Collection[Any]]
+) -> list[Row]:
+    """Which column is printed in every row differs between documents, so the surest few are each tried."""
+    picks = {column.hole: column.all() for column in columns}
+    singles = [column for column in columns if not column.hole.many] or columns
+    anchors = sorted(singles, key=lambda column: -sum(pick.found.confidence for pick in picks[column.hole]))
+    tables = [
+        _fill(anchor, columns, picks, link, rejected)
+        for anchor in anchors[:_MOST_ANCHORS]
+        if picks[anchor.hole]
+    ]
+    tables.sort(key=_merit, reverse=True)
+    rows = tables[0] if tables else []
+    for table in tables[1:]:  # a row that lacks the best anchor is found by another
+        claimed = [pick for row in rows for pick in row.picks.values()]
+        rows += [
+            row
+            for row in table
+            if sum(pick.found.confidence for pick in row.picks.values()) > min(len(singles) - 1, 2) * 0.7
+            and not any(pick.overlaps(other) for pick in row.picks.values() for other in claimed)
+        ]
+    return sorted(rows, key=lambda row: row.anchor.first if row.anchor else 0)
+
+
+def _fill(
+    anchor: Candidates,
+    columns: Sequence[Candidates],
+    picks: Mapping[Hole, list[Pick]],
+    link: Linker,
+    rejected: Mapping[Hole, Collection[Any]],
+) -> list[Row]:
+    anchors = picks[anchor.hole]
+    rows = [Row(pick, {anchor.hole: pick}) for pick in anchors]
+    links = {column: link(anchor, anchors, column) for column in columns if column is not anchor}
+    singles = [column for column in links if not column.hole.many]
+    for index, row in enumerate(rows):
+        wishes = {
+            column: column.best(rejected.get(column.hole, ()), links[column][index]) for column in singles
+        }
+        for column in sorted(wishes, key=lambda column: -wishes[column][1]):
+            pick, taken = wishes[column][0], list(row.picks.values())
+            if pick and any(pick.overlaps(other) for other in taken):
+                pick, _ = column.best(rejected.get(column.hole, ()), links[column][index], taken)
+            if pick:
+                row.picks[column.hole] = pick
+        row.values = {hole: [pick.found] if hole.many else pick.found for hole, pick in row.picks.items()}
+    for column in links.keys() - singles:
+        owners = [int(links[column][:, pick.first].argmax()) for pick in picks[column.hole]]
+        for index, row in enumerate(rows):
+            owned = zip(picks[column.hole], owners, strict=True)
+            row.values[column.hole] = [pick.found for pick, owner in owned if owner == index]
+    return rows
+
+
+def _merit(rows: Sequence[Row]) -> float:
+    """Sure cells count for a table; doubtful ones, and one span standing in several rows, against it."""
+    uses: Counter[tuple[int, int]] = Counter()
+    merit = 0.0
+    for row in rows:
+        for pick in row.picks.values():
+            merit += -0.25 if uses[pick.first, pick.last] else pick.found.confidence - 0.35
+            uses[pick.first, pick.last] += 1
+    return merit
 
 
 def quote_row(text: str, tokens: Tokens, first: int, last: int) -> str:
-    """The anchor with its neighbours on the line: what a judged cell is asked about."""
-    left, right = first, last
-    while left and first - left < _QUOTE_REACH // 2 and tokens.lines[left - 1] == tokens.lines[first]:
-        left -= 1
-    while right + 1 < len(tokens) and right - last < 2 * _QUOTE_REACH:
-        if tokens.lines[right + 1] != tokens.lines[last]:
-            break
-        right += 1
-    while left < first and (not tokens.opens[left] or tokens.clauses[left] != tokens.clauses[first]):
-        left += 1
-    while right > last and (not tokens.closes[right] or tokens.clauses[right] != tokens.clauses[last]):
-        right -= 1
+    """The anchor with its neighbours in the same line and clause: what a judged cell is asked about."""
+
+    def beside(index: int, edge: int) -> bool:
+        return bool(
+            tokens.lines[index] == tokens.lines[edge] and tokens.clauses[index] == tokens.clauses[edge]
+        )
+
+    before = range(max(first - _QUOTE_BEFORE, 0), first)
+    after = range(min(last + _QUOTE_AFTER, len(tokens) - 1), last, -1)
+    left = next((index for index in before if tokens.opens[index] and beside(index, first)), first)
+    right = next((index for index in after if tokens.closes[index] and beside(index, last)), last)
     return text[tokens.starts[left] : tokens.ends[right]]

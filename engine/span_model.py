@@ -33,6 +33,9 @@ class Window:
     cache: Cache | None = None
     keys: WindowKeys | None = None
 
+    def forget(self) -> None:
+        self.cache = self.keys = None
+
 
 @dataclass(eq=False)
 class Request:
@@ -75,6 +78,10 @@ class SpanModel(nn.Module):
             model = cls.untrained(card)
         model.set_adapter(safetensors.torch.load(stored))
         return model
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean_embedding.device
 
     def adapter(self) -> dict[str, Tensor]:
         return {

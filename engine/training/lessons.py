@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from unmask.engine.canvas import Line, Scribe, answer_text
-from unmask.engine.holes import Form, Hole, Path, compile_form
+from unmask.engine.holes import Form, Hole, compile_form, value_at
 from unmask.engine.rows import quote_row
 from unmask.engine.span_model import Request, Window
 from unmask.engine.tokens import Tokenizer
@@ -32,12 +32,6 @@ class Lesson:
     spans: dict[Line, list[list[Span]]] = field(default_factory=dict)  # the places of each value
     answers: dict[Line, list[int]] = field(default_factory=dict)
     tables: list[TableLesson] = field(default_factory=list)
-
-
-def value_at(record: Any, path: Path) -> Any:
-    for name in path:
-        record = record.get(name) if isinstance(record, Mapping) else None
-    return record
 
 
 class LessonWriter:

@@ -45,7 +45,7 @@ class Trainer:
         path = self._folder / STATE_FILE
         if not path.is_file():
             return False
-        state = torch.load(path, map_location=self.model.mean_embedding.device, weights_only=True)
+        state = torch.load(path, map_location=self.model.device, weights_only=True)
         if state["version"] > STATE_VERSION:
             raise UsageError(f"{path} was written by a newer unmask; upgrade to resume it")
         self.model.set_adapter(state["weights"])
