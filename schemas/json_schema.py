@@ -137,6 +137,9 @@ class _Compiler:
         rules = self._rules(shape, NUMBER_RULES, path)
         if type_name == "number":
             return Slot(**common, kind=Kind.NUMBER, rules=rules)
+        if form == "int32":
+            rules["minimum"] = max(rules.get("minimum", -math.inf), -(2**31))
+            rules["maximum"] = min(rules.get("maximum", math.inf), 2**31 - 1)
         options = _small_range(rules, path)
         return Slot(**common, kind=Kind.CHOICE if options else Kind.INTEGER, options=options, rules=rules)
 
@@ -189,18 +192,18 @@ def _obeys(rules: Mapping[str, Any], option: Any) -> bool:
 
 
 def _options(shape: Shape, path: str) -> tuple[Any, ...]:
-    listed = [
-        option for _, option in dict.fromkeys(map(option_key, shape.options or ())) if option is not None
-    ]
-    if len(listed) > MAX_OPTIONS:
+    distinct = dict.fromkeys(map(option_key, shape.options or ()))
+    options = [option for _, option in distinct if option is not None]
+    if len(options) > MAX_OPTIONS:
         raise refusal(path, f"it has more than {MAX_OPTIONS:,} options, which is the limit")
-    options = [option for option in listed if has_type(option, shape.types)]
-    if shape.types and "string" in shape.types and len(options) < len(listed):
-        odd = next(option for option in listed if not has_type(option, shape.types))
-        raise refusal(path, f"the option {odd!r} is not a string; put it in quotes")
+    for option in options:
+        if not has_type(option, shape.types):
+            raise refusal(
+                path, f"the option {option!r} is not of the field's type; check its quotes, or the type"
+            )
     options = [option for option in options if _obeys(shape.rules, option)]
     if not options:
-        raise refusal(path, "none of its options fits its type and rules, so there is no value to extract")
+        raise refusal(path, "no option is left that obeys its rules, so there is no value to extract")
     types = {type(option) for option in options}
     if types in ({str}, {bool}):
         return tuple(options)

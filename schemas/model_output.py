@@ -39,6 +39,10 @@ def read_back(node: Node, result: Any, given: Any, path: str, findings: Findings
         if not may_be_absent(node) and not findings.has_fault(path):
             findings.missing.append(path)
         return None
+    if path in findings.missing and result != []:  # a validator worked it out from other fields
+        findings.missing.remove(path)
+    if given is None and findings.has_fault(path):
+        return None
     try:
         if isinstance(node, Slot):
             return accept(node, _plain(result))
@@ -67,11 +71,6 @@ def _read_fields(
     struct: Struct, result: Any, given: dict[str, Any], path: str, findings: Findings
 ) -> dict[str, Any]:
     if not (isinstance(result, BaseModel | Mapping) or is_dataclass(result)):
-        if not path:  # a model validator that forgot to return the model
-            findings.reject(
-                struct.fields[0].name, "validator_failed", "a model validator must return the model"
-            )
-            return {**given, struct.fields[0].name: None}
         raise Rejected("wrong_type", "is not an object; make the validator return one")
     attributes = attribute_names(type(result))
     values = {}
@@ -79,12 +78,18 @@ def _read_fields(
         attribute, before = attributes.get(node.name, node.name), given.get(node.name)
         if isinstance(result, Mapping):
             after = result.get(attribute, before)
-        elif before is None and given and attribute not in getattr(result, "model_fields_set", ()):
+        elif before is None and _is_default(result, attribute, given):
             after = None  # a default was not found in the document
         else:
             after = getattr(result, attribute, before)
         values[node.name] = read_back(node, after, before, child_path(path, node.name), findings)
     return values
+
+
+def _is_default(result: Any, attribute: str, given: dict[str, Any]) -> bool:
+    if isinstance(result, BaseModel):
+        return attribute not in result.model_fields_set
+    return bool(given)  # a dataclass does not say, but what it was not given must be one
 
 
 def _read_items(
@@ -93,7 +98,7 @@ def _read_items(
     if not isinstance(result, list | tuple | set | frozenset | deque):
         raise Rejected("wrong_type", "is not a list; make the validator return one")
     results = list(result)
-    origins = _origins(array.item, results, given)
+    origins = _origins(array.item, results, given, ordered=not isinstance(result, set | frozenset))
     if isinstance(result, set | frozenset):  # back into the document's order
         pairs = sorted(zip(origins, results, strict=True), key=lambda p: (p[0] is None, p[0] or 0, str(p[1])))
         origins, results = [origin for origin, _ in pairs], [item for _, item in pairs]
@@ -110,7 +115,7 @@ def _read_items(
     return findings.check_count(array, items, path)
 
 
-def _origins(item: Slot | Struct, results: list[Any], given: list[Any]) -> list[int | None]:
+def _origins(item: Slot | Struct, results: list[Any], given: list[Any], *, ordered: bool) -> list[int | None]:
     """Which given item each result came from, since a validator may sort or filter a list."""
     places: defaultdict[Any, deque[int]] = defaultdict(deque)
     for index, value in enumerate(given):
@@ -119,6 +124,8 @@ def _origins(item: Slot | Struct, results: list[Any], given: list[Any]) -> list[
     for result in results:
         waiting = places[_likeness(identity(read_back(item, result, None, "item", Findings())))]
         origins.append(waiting.popleft() if waiting else None)
+    if ordered and None in origins and len(results) == len(given):  # changed in place
+        return list(range(len(given)))
     unused = sorted(index for waiting in places.values() for index in waiting)
     if len(unused) == origins.count(None):  # changed, but still one for one
         changed = iter(unused)

@@ -144,7 +144,8 @@ class _Parser:
             raise refusal(
                 path,
                 f"{words[0][0]!r} is not a type. Use string, integer, number, decimal, boolean, date, time, "
-                "datetime, currency, email, uri, uuid, options a|b, a range 1..5, a list [T] or an object {a, b}",
+                "datetime, currency, email, uri, uuid, options a|b, a range 1..5, a list [T] "
+                "or an object {a, b}",
             )
         return _enum(rest, path), has_null
 

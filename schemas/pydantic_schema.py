@@ -61,6 +61,12 @@ class _Generator(GenerateJsonSchema):
             result["pattern"] = f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
         return result
 
+    def union_schema(self, schema: Any) -> dict[str, Any]:
+        result = super().union_schema(schema)
+        if [branch.get("type") for branch in result.get("anyOf", ())] == ["number", "string"]:
+            return {"type": ["number", "string"]}  # as `anyOf`, `float | str` would pass for a Decimal
+        return result
+
     def datetime_schema(self, schema: Any) -> dict[str, Any]:
         if schema.get("tz_constraint") == "naive":
             return {REFUSED: "timestamps are in UTC, so NaiveDatetime would reject them all; use datetime"}

@@ -14,7 +14,7 @@ from unmask.schemas.plan import Array, Node, Plan, Slot, Struct
 
 
 class Outcome(NamedTuple):
-    """One scored value. `wrong` has a prediction, and may have an expected value; `missed` has only the latter."""
+    """One scored value. `wrong` always has a prediction, and `missed` never has one."""
 
     verdict: Literal["matched", "wrong", "missed"]
     field: str  # with the prediction's indexes, as in evidence; `[]` for an item that was not predicted

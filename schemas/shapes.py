@@ -85,7 +85,12 @@ class Resolver:
         if schema is True:
             return Shape()
         self.warnings += check_keywords(schema, path)
+        if schema is not self.document and _rebases_references(schema):
+            raise refusal(path, "an inner `$id` changes what the `$ref`s under it point at; remove it")
         shape = _own_shape(schema, trail)
+        self.expansions += (
+            len(schema) + len(shape.options or ()) + len(shape.properties) + len(shape.required)
+        ) // 25
         if "const" in schema:
             _merge(shape, Shape(options=[schema["const"]], constant=True), path)
         if "$ref" in schema:
@@ -122,6 +127,10 @@ class Resolver:
             except (LookupError, TypeError, ValueError):
                 raise refusal(path, f"`$ref` {reference} points at nothing; there is no {step!r}") from None
         return target
+
+
+def _rebases_references(schema: dict[str, Any]) -> bool:
+    return not str(schema.get("$id", "#")).startswith("#") and ("$defs" in schema or "definitions" in schema)
 
 
 def _own_shape(schema: dict[str, Any], trail: tuple[int, ...]) -> Shape:

@@ -20,7 +20,10 @@ _passed: ContextVar[dict[str, Any]] = ContextVar("passed")
 
 def build_instance(struct: Struct, model: Any, values: dict[str, Any]) -> Any:
     # Strict mode would want Enum members and UUID objects where a row has their values.
-    return model.model_validate(_model_input(struct, values), strict=False)
+    built = model.model_validate(_model_input(struct, values), strict=False)
+    if not isinstance(built, BaseModel):
+        raise TypeError("a model validator must return the model")
+    return built
 
 
 def run_validators(
