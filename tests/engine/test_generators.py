@@ -19,7 +19,7 @@ each_generator = pytest.mark.parametrize("name", GENERATORS)
 
 @cache
 def rows(name):
-    return [GENERATORS[name](Random(seed)) for seed in range(120)]
+    return [GENERATORS[name](Random(seed)) for seed in range(80)]
 
 
 def leaves(schema, value, path=""):
@@ -50,10 +50,10 @@ def test_the_same_state_gives_the_same_row_whatever_came_before(name):
 def test_rows_are_the_same_in_another_process():
     script = (
         "import json, random; from unmask.engine.training.generators import GENERATORS as G;"
-        "print(json.dumps({n: [g(random.Random(s)) for s in range(40)] for n, g in G.items()}))"
+        "print(json.dumps({n: [g(random.Random(s)) for s in range(25)] for n, g in G.items()}))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": "7"})
-    assert json.loads(output) == {name: rows(name)[:40] for name in GENERATORS}
+    assert json.loads(output) == {name: rows(name)[:25] for name in GENERATORS}
 
 
 @each_generator

@@ -10,5 +10,12 @@ from typing import Any
 
 from unmask.engine.training.generators.invoice import invoice
 from unmask.engine.training.generators.receipt import receipt
+from unmask.engine.training.generators.statement import statement
+from unmask.engine.training.generators.table import table
 
-GENERATORS: dict[str, Callable[[Random], dict[str, Any]]] = {"receipt": receipt, "invoice": invoice}
+GENERATORS: dict[str, Callable[[Random], dict[str, Any]]] = {
+    "receipt": receipt,
+    "invoice": invoice,
+    "table": table,
+    "statement": statement,
+}

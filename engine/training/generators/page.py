@@ -32,6 +32,8 @@ class Page:
         self.unclear: set[str] = set()
         self.separator = rng.choices(["\t", " ", "  ", " | "], [50, 25, 18, 7])[0]
         self.colon = rng.choice([":", ":", ":", "", "", " :"])
+        # Which of several ways to print a flag or a range this page keeps to.
+        self.mark_style = rng.randrange(12)
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability

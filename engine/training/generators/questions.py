@@ -10,8 +10,6 @@ from typing import Any
 from unmask.engine.training.generators.lexicon import Section
 from unmask.engine.training.generators.page import Page
 
-_ABSENT_SHARE = 0.2
-
 
 @dataclass(frozen=True)
 class Question:
@@ -53,7 +51,16 @@ def questions(section: Section) -> list[Question]:
 
 
 class Labeller:
-    def __init__(self, page: Page, lines: Sequence[str], *, upper: bool = False, noise: float = 0.0) -> None:
+    def __init__(
+        self,
+        page: Page,
+        lines: Sequence[str],
+        *,
+        upper: bool = False,
+        noise: float = 0.0,
+        absent_share: float = 0.2,
+    ) -> None:
+        self.absent_share = absent_share
         self.page = page
         self.text, self.places = page.render(lines, upper=upper, noise=noise)
         self.spans: dict[str, list[int]] = {}
@@ -96,7 +103,7 @@ class Labeller:
             if name not in self.page.unclear:
                 (present if found else absent).append(item)
         count = min(count, len(present) + 1)
-        share = _ABSENT_SHARE / 2 if table else _ABSENT_SHARE
+        share = self.absent_share / 2 if table else self.absent_share
         absent = absent[: sum(self.page.chance(share) for _ in range(count))]
         chosen = present[: max(count - len(absent), 2)] + absent
         return chosen if table and self.page.chance(0.5) else self.page.shuffled(chosen)

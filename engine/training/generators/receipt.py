@@ -117,7 +117,7 @@ def _items(region: Region, count: int, dining: bool) -> tuple[list[str], float, 
         if page.chance(0.3):
             name += " " + page.pick(*goods["sizes"][kind])
         if kind != "dishes" and page.chance(0.25):
-            name = f"{page.pick(*goods['names']['start'])}{page.pick(*goods['names']['end'])} {name}"
+            name = f"{region.brand()} {name}"
         values = {
             "q": page.mark(key + "quantity", region.number(quantity, quantity_decimals)),
             "n": page.mark(key + "name", name),

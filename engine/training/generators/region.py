@@ -54,9 +54,12 @@ class Region:
     def person(self) -> str:
         return f"{self.fake.first_name()} {self.fake.last_name()}".strip()
 
+    def brand(self) -> str:
+        return "".join(self.page.pick(*load("goods")["names"][part]) for part in ("start", "end"))
+
     def company(self, trades: str = "trade", *, legal: float = 0.8) -> str:
         page, fake, trade = self.page, self.fake, self.word(trades)
-        brand = page.pick(*load("goods")["names"]["start"]) + page.pick(*load("goods")["names"]["end"])
+        brand = self.brand()
         name = page.pick(
             f"{fake.last_name()} {trade}",
             f"{trade} {fake.last_name()}" if self.language != "en" else f"{fake.first_name()}'s {trade}",
