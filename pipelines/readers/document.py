@@ -34,7 +34,11 @@ class ReadError(UnmaskError):
 
     def about(self, subject: str) -> "ReadError":
         """The same error, with the file or part that it concerns named in front."""
-        return ReadError(self.code, f"{subject}: {self}", self.passing)
+        return type(self)(self.code, f"{subject}: {self}", self.passing)
+
+
+class BinaryDataError(ReadError):
+    """The bytes are neither text nor any known kind of document."""
 
 
 def encrypted_error() -> ReadError:

@@ -1,7 +1,99 @@
-"""The reading order of a page."""
+"""The reading order of a page: columns one after the other, each table row on one line."""
 
-from unmask.pipelines.readers.lines import Word, gather_lines, line_text
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise, zip_longest
+from statistics import median
+
+from unmask.pipelines.readers.columns import find_splits
+from unmask.pipelines.readers.lines import (
+    Line,
+    Piece,
+    gather_lines,
+    line_distance,
+    line_text,
+    merge_offset_lines,
+    stream_groups,
+)
+
+_MAX_SPLIT_DEPTH = 8
+_MAX_ROW_LINES = 8
 
 
-def page_text(words: list[Word]) -> str:
-    return "\n".join(map(line_text, gather_lines(words)))
+def page_text(pieces: list[Piece]) -> str:
+    return "\n\n".join(map(_block_text, _blocks(gather_lines(pieces), 0)))
+
+
+def _blocks(lines: list[Line], depth: int) -> Iterator[list[Line]]:
+    done = 0
+    for split in find_splits(lines) if lines and depth < _MAX_SPLIT_DEPTH else []:
+        if done < split.start:
+            yield lines[done : split.start]
+        for side in (split.left, split.right):
+            yield from _blocks(gather_lines(piece for line in side for piece in line), depth + 1)
+        done = split.end
+    if done < len(lines):
+        yield lines[done:]
+
+
+def _block_text(lines: list[Line]) -> str:
+    lines = merge_offset_lines([line for group in stream_groups(lines) for line in _as_row(group) or group])
+    texts = [line_text(line) for line in lines]
+    distances = [line_distance(upper, lower) for upper, lower in pairwise(lines)]
+    paragraph_gap = max(2.2, 1.4 * median(distances or [0]))
+    parts = texts[:1]
+    for distance, (above, text) in zip(distances, pairwise(texts), strict=True):
+        in_table = "\t" in text and ("\t" in above or distance < 2 * paragraph_gap)
+        parts += ["\n\n" if distance > paragraph_gap and not in_table else "\n", text]
+    return "".join(parts)
+
+
+def _as_row(lines: list[Line]) -> list[Line] | None:
+    """If the lines are one table row with tall cells: every cell's first line, then what is left."""
+    if not 1 < len(lines) <= _MAX_ROW_LINES:
+        return None
+    cells = _cells(lines)
+    stacks = [gather_lines(cell) for cell in cells]
+    columns_of_values = sum(sum(line[0].is_value for line in stack) > 1 for stack in stacks)
+    if len(cells) < 3 or columns_of_values > 1 or 2 * sum(len(stack) == 1 for stack in stacks) < len(cells):
+        return None
+    limits = [min(piece.left for piece in cell) for cell in cells[1:]] + [float("inf")]
+    unwrapped = [_unwrap(stack, limit) for stack, limit in zip(stacks, limits, strict=True)]
+    rows = [[piece for part in parts if part for piece in part] for parts in zip_longest(*unwrapped)]
+    top, pitch = lines[0][0].baseline, 1.2 * max(piece.size for cell in cells for piece in cell)
+    return [[replace(piece, baseline=top + index * pitch) for piece in row] for index, row in enumerate(rows)]
+
+
+def _cells(lines: list[Line]) -> list[list[Piece]]:
+    """The pieces by cell, if the file wrote one whole cell after another from left to right."""
+    pieces = sorted((piece for line in lines for piece in line), key=lambda piece: piece.order)
+    cells = [[pieces[0]]]
+    for index in range(1, len(pieces)):
+        edge = max(piece.right for piece in cells[-1])
+        if all(piece.left > edge for piece in pieces[index:]):
+            cells.append([])
+        cells[-1].append(pieces[index])
+    is_simple = all(len(line_text(line).split("\t")) == 1 for cell in cells for line in gather_lines(cell))
+    return cells if is_simple else []
+
+
+def _unwrap(stack: list[Line], limit: float) -> list[Line]:
+    """Join a cell's lines where they broke only for want of room before `limit`."""
+    joined = [list(stack[0])]
+    for above, line in pairwise(stack):
+        last, first = above[-1], line[0]
+        word_width = (first.right - first.left) * (len(first.text.split(" ")[0]) + 1) / len(first.text)
+        broke = (
+            first.text[0].islower() or last.text.endswith(",") or last.right + word_width > limit - last.size
+        )
+        same_font = abs(first.size - last.size) < 0.05 * last.size
+        if (
+            broke
+            and same_font
+            and line_distance(above, line) < 1.6
+            and not (last.is_value and first.is_value)
+        ):
+            joined[-1][-1] = replace(joined[-1][-1], text=f"{joined[-1][-1].text} {line_text(line)}")
+        else:
+            joined.append(list(line))
+    return joined

@@ -1,5 +1,7 @@
 """How large and how deep a file may be. docs/formats.md states the same figures."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from unmask.pipelines.readers.document import ReadError
@@ -16,9 +18,15 @@ MAX_ATTACHMENT_DEPTH = 10
 MAX_ATTACHMENTS = 1_000
 
 
+def too_large(limit: int, unit: str) -> ReadError:
+    return ReadError(
+        "too_large", f"it has more than {limit:,} {unit}, the limit; split it or make it smaller"
+    )
+
+
 def check_size(amount: int, limit: int, unit: str) -> None:
     if amount > limit:
-        raise ReadError("too_large", f"it has more than {limit:,} {unit}, the limit; split the file")
+        raise too_large(limit, unit)
 
 
 def check_depth(depth: int, limit: int, what: str) -> None:
@@ -48,6 +56,14 @@ class Budget:
         self.ocr_pages += pages
         check_size(self.ocr_pages, MAX_OCR_PAGES, "pages that need OCR")
 
-    def attach(self) -> None:
+    @contextmanager
+    def inside(self) -> Iterator["Budget"]:
+        """Enter an attachment."""
         self.attachments += 1
         check_size(self.attachments, MAX_ATTACHMENTS, "attachments")
+        check_depth(self.depth + 1, MAX_ATTACHMENT_DEPTH, "attachments are")
+        self.depth += 1
+        try:
+            yield self
+        finally:
+            self.depth -= 1

@@ -1,26 +1,73 @@
-"""PDF, page by page."""
+"""PDF, page by page: the text layer where there is one, OCR where there is not."""
+
+import threading
+from contextlib import closing
 
 import pypdfium2
+import pypdfium2.raw as pdfium
 
 from unmask.pipelines.readers import limits
+from unmask.pipelines.readers.detection import unsupported
 from unmask.pipelines.readers.document import DocumentText, encrypted_error, join_pages
 from unmask.pipelines.readers.layout import page_text
-from unmask.pipelines.readers.pdf_words import words_by_direction
+from unmask.pipelines.readers.pdf_forms import filled_values, place_values
+from unmask.pipelines.readers.pdf_scans import needs_ocr, scanned_text
+from unmask.pipelines.readers.pdf_text import Frame, Glyph, pieces_by_direction, read_glyphs
+
+_PDFIUM = threading.Lock()  # it must not run in two threads, even on different files
 
 
 def read_pdf(data: bytes, budget: limits.Budget) -> DocumentText:
+    with _PDFIUM, closing(_open(data)) as document:
+        limits.check_size(len(document), limits.MAX_PAGES, "pages")
+        form_type = document.get_formtype()
+        if form_type == pdfium.FORMTYPE_XFA_FULL:
+            raise unsupported("a dynamic XFA form", "print it to PDF from Adobe Reader")
+        if form_type != pdfium.FORMTYPE_NONE:
+            _load_form(document)
+        pages, scans = [], []
+        for index in range(len(document)):
+            with closing(document[index]) as page:
+                glyphs = read_glyphs(page)
+                pages.append(_layer_text(page, glyphs))
+                budget.write(len(pages[-1]))
+                if needs_ocr(page, glyphs):
+                    scans.append(index)
+        if scans:
+            from unmask.pipelines.readers.ocr import require_ocr
+
+            budget.scan(len(scans))
+            require_ocr(_describe_scans(scans, len(pages)))
+        for index in scans:
+            with closing(document[index]) as page:
+                pages[index] = max(pages[index], scanned_text(page), key=len)
+    return join_pages(pages)
+
+
+def _open(data: bytes) -> pypdfium2.PdfDocument:
     try:
-        document = pypdfium2.PdfDocument(data)
+        return pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
-        if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
+        if error.err_code in (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY):
             raise encrypted_error() from None
         raise
-    with document:
-        limits.check_size(len(document), limits.MAX_PAGES, "pages")
-        pages = []
-        for page in document:
-            text_page = page.get_textpage()
-            directions = sorted(words_by_direction(text_page.raw).values(), key=len, reverse=True)
-            pages.append("\n\n".join(map(page_text, directions)))
-            page.close()
-    return join_pages(pages)
+
+
+def _load_form(document: pypdfium2.PdfDocument) -> None:
+    # With a configuration of our own, no script in the file is ever run.
+    document.init_forms(pdfium.FPDF_FORMFILLINFO(version=2, xfa_disabled=True))
+
+
+def _layer_text(page: pypdfium2.PdfPage, glyphs: list[Glyph]) -> str:
+    directions = pieces_by_direction(glyphs) or [(Frame(page.get_rotation()), [])]
+    frame, main = directions[0]
+    main += place_values(list(filled_values(page)), frame, main)
+    return "\n\n".join(page_text(pieces) for _, pieces in directions)
+
+
+def _describe_scans(scans: list[int], page_count: int) -> str:
+    if len(scans) == page_count:
+        return "it has no text layer, and takes OCR to read"
+    numbers = ", ".join(str(index + 1) for index in scans[:10]) + (" and others" if len(scans) > 10 else "")
+    subject = f"page {numbers} has" if len(scans) == 1 else f"pages {numbers} have"
+    return f"{subject} no text layer, so it takes OCR to read all {page_count} pages"
