@@ -16,7 +16,7 @@ _PESOS = "MXN ARS CLP COP UYU DOP CUP"
 _DOLLARS = "USD CAD AUD NZD SGD HKD TWD JMD TTD BBD BSD BMD BZD FJD XCD NAD KYD GYD BND"
 # Signs and names, and the codes that each can mean. `_` stands for a space.
 _MEANINGS = {
-    "€ euro euros евро ευρώ 欧元 ユーロ": "EUR",
+    "€ teur keur meur euro euros евро ευρώ 欧元 ユーロ": "EUR",
     "$": f"{_DOLLARS} {_PESOS} BRL",
     "dollar dollars dólar dólares dollaro dollari ¢": _DOLLARS,
     "£ pound pounds pfund": "GBP EGP GIP FKP LBP",
@@ -147,12 +147,14 @@ class Currencies:
             elif name:
                 end = start + len(name)
                 faint = name in _EVERYDAY and not self._is_by_amount(start, end)
+                faint = faint or document.text[start:end] == "ft"  # forints are "Ft"
                 yield PrintedCurrency(start, end, names[name], faint)
             elif len(word[0]) == 3 and (code := word[0].upper()) in codes:
-                if document.text[start : word.end()].isupper() or word[0] in _LOWER_CASE_CODES:
-                    is_word = word[0] in _EVERYDAY_CODES or not codes[code]
-                    is_stated = self._is_by_amount(*word.span()) or document.before(_STATED, start)
-                    yield PrintedCurrency(*word.span(), (code,), faint=is_word and not is_stated)
+                if not document.text[start : word.end()].isupper() and word[0] not in _LOWER_CASE_CODES:
+                    continue
+                is_word = word[0] in _EVERYDAY_CODES or not codes[code]
+                is_stated = self._is_by_amount(*word.span()) or document.before(_STATED, start)
+                yield PrintedCurrency(*word.span(), (code,), faint=is_word and not is_stated)
 
     def _is_at(self, name: str, start: int) -> bool:
         text, end = self._document.folded, start + len(name)

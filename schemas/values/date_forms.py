@@ -19,11 +19,11 @@ RANGE_WORDS = any_of(
 )
 _RANGE = rf"(?: ?[-~] ?| {RANGE_WORDS} )"
 _SPACE = r"[ \t]{0,3}\n?[ \t]{0,3}"
-_YEAR = r"(?P<year>[12]\d{3}|9999)(?!\d|[.,:]\d{1,3}(?![\d:]))"
+_YEAR = r"(?P<year>[12]\d{3}|9999)(?!\d|[.,]\d\d(?![\d:]|[.,]\S))"
 _ORDINAL = r"(?:st|nd|rd|th|er|re|ste|de|e|\.?°|o|-?го|:[ae])"
 _NUMBER = r"(?P<day>[0-2]?\d|3[01])"
 _DAY_WORD = rf"(?P<word>{any_of(' '.join(word.replace(' ', '_') for word in DAY_WORDS))})"
-_DAY_FIRST = rf"(?:(?<!\d)(?<!\d[.,:]){_NUMBER}{_ORDINAL}?|\b{_DAY_WORD})"
+_DAY_FIRST = rf"(?:(?<!\d)(?<!\d[.:]){_NUMBER}{_ORDINAL}?|\b{_DAY_WORD})"
 _DAY_LAST = rf"(?:{_NUMBER}(?:st|nd|rd|th)?(?![\da-z]|[.:]\d\d(?!\d)|,\d{{3}}(?!\d))|{_DAY_WORD}\b)"
 _TO_YEAR = rf"\.?(?:{_SPACE}(?:[,/-]|(?:de|del|of|del ano|in the year)\b))?{_SPACE}"
 
@@ -137,7 +137,9 @@ def _from_digits(text: str, found: re.Match[str]) -> PrintedDate | None:
             return None
         month, day = (int(b), int(c)) if int(b) <= 12 else (int(c), int(b))
         return PrintedDate(start, end, full_year(a), (month,), day, faint=bool(found["spaced_b"]))
-    if not (len(c) == 2 or (len(c) == 4 and (c[0] in "12" or c == "9999")) or " " in found[0]):
+    # Korean dates, such as "19. 5. 3.", end in a day.
+    is_year_or_day = {1: ". " in found[0], 2: True, 4: c[0] in "12" or c == "9999"}
+    if not is_year_or_day[len(c)]:
         return None
     if found["spaced_b"] and len(c) != 4:
         return None
@@ -173,7 +175,7 @@ def _named(document: Document) -> Iterator[PrintedDate]:
 
 def _around_month(document: Document, start: int, end: int, months: tuple[int, ...]) -> list[PrintedDate]:
     text = document.folded
-    before, after = document.before(_DAY_BEFORE, start), _DAY_AFTER.match(text, end)
+    before, after = document.before(_DAY_BEFORE, start, 32), _DAY_AFTER.match(text, end)
     year = _YEAR_AFTER.match(text, end)
     if before and year:
         return [PrintedDate(before.start(), year.end(), full_year(year["year"]), months, _day(before))]
@@ -241,10 +243,12 @@ def _share_years(document: Document, dates: list[PrintedDate]) -> list[PrintedDa
 def _first_ends(document: Document, dates: list[PrintedDate]) -> Iterator[PrintedDate]:
     """The "3" of "3-5 May 2026" and the "01.03." of "01.03.-05.04.2026"."""
     for date in dates:
-        if date.parts and (first := document.before(_NUMERIC_FIRST_END, date.start)):
+        if date.parts and (first := document.before(_NUMERIC_FIRST_END, date.start, 20)):
             parts = (first["a"], first["b"]) if first["b"] else (first["a"],)
             yield PrintedDate(*first.span("own"), parts=parts, completed_by=date, faint=True)
-        elif date.day and (first := document.before(_FIRST_DAY, date.start)) and 0 < _day(first) < date.day:
+        elif (
+            date.day and (first := document.before(_FIRST_DAY, date.start, 28)) and 0 < _day(first) < date.day
+        ):
             leads = document.folded[date.start].isdigit() or first["word"]
             if leads and not document.folded[date.start : date.start + 4].isdigit():
                 yield replace(date, start=first.start(), end=first.start("dot"), day=_day(first), faint=True)

@@ -169,7 +169,7 @@ class Dates:
 
     def _by_weekday(self, found: PrintedDate, options: dict[str, date]) -> str | None:
         document = self._document
-        word = document.before(_WEEKDAY_BEFORE, found.start) or _WEEKDAY_AFTER.match(
+        word = document.before(_WEEKDAY_BEFORE, found.start, 20) or _WEEKDAY_AFTER.match(
             document.folded, found.end
         )
         languages = calendar_names(document.locale_name).weekdays.get(word[1]) if word else None

@@ -15,7 +15,6 @@ from unmask.schemas.values.locales import Conventions, conventions_of
 T = TypeVar("T")
 
 MAX_OTHER_WORDS = 4
-_REACH = 48
 
 
 def agreed(votes: Iterable[T]) -> T | None:
@@ -60,9 +59,9 @@ class Document:
         if present := {word for word in self.words if word in words}:
             yield from (match for match in WORD.finditer(self.folded) if match[0] in present)
 
-    def before(self, pattern: re.Pattern[str], end: int) -> re.Match[str] | None:
+    def before(self, pattern: re.Pattern[str], end: int, reach: int = 16) -> re.Match[str] | None:
         """Matches a pattern that ends in `\\Z` against the text just before `end`."""
-        return pattern.search(self.folded, max(0, end - _REACH), end)
+        return pattern.search(self.folded, max(0, end - reach), end)
 
     def has_few_other_words(self, start: int, end: int, value_start: int, value_end: int) -> bool:
         if start >= value_start and end <= value_end:

@@ -12,8 +12,7 @@ _SAME_AS = {
     **dict.fromkeys("‐‑‒–—―−﹣", "-"),
     **dict.fromkeys("’‘ʼ´٬", "'"),
     **dict.fromkeys("\u200b\u200e\u200f\u061c\u202a\u202b\u202c\r", " "),
-    **{"º": "°", "ς": "σ", "ı": "i", "，": "，", "،": "，", "〜": "~"},
-    **{"￥": "¥", "￡": "£", "￦": "₩"},
+    **dict(zip("ºςı，،〜￥￡￦", "°σi，，~¥£₩", strict=True)),
 }
 _WIDE_COMMA = re.compile(r"(?<=[０-９])，(?=[０-９]{3})")
 _FIRST_UNCASED_SCRIPT = "\u0530"

@@ -29,6 +29,8 @@ _AND_PART = re.compile(rf"[ -]and[ -](?P<count>an?|{_DIGIT_WORD})[ -]{_PART}")
 _OF_PARTS = re.compile(rf"(?:-| (?=half|\w+ of\b|(?!quarter|halves))){_PART}")
 _SCALE = re.compile(r"(?: of)?(?: a)?[ -](hundred|thousand|lakh|million|crore|billion|trillion|dozen)\b")
 _ORDINAL_UNIT = re.compile(r"(?:-| (?!second))(first|second|third|fourth|fifth|sixth|seventh|eighth|ninth)\b")
+_AND_ORDINAL = re.compile(rf" and ({any_of(' '.join(ENGLISH_ORDINALS))})\b")
+_ORDINAL_SCALE = re.compile(r" (hundred|thousand|million)th\b(?! of)")
 _HUNDREDTHS = re.compile(rf"(?: {LETTER}+)?? (?:and |con |y |& )?(\d\d|no|xx)/100\b")
 _MAIN_UNIT = re.compile(r" (?:dollars?|euros?|pounds?|rupees?),? (?:and )?")
 _MINOR_UNIT = re.compile(r" (?:cents?|pence|paise)\b")
@@ -146,6 +148,10 @@ def _english(document: Document, word: re.Match[str]) -> Spelled | None:
         value, end = Fraction(whole[0]), whole[1]
         if value >= 20 and value % 10 == 0 and (unit := _ORDINAL_UNIT.match(text, end)):
             return Spelled(start, unit.end(), value + ENGLISH_ORDINALS[unit[1]], faint=True)
+        if value % 100 == 0 and (unit := _AND_ORDINAL.match(text, end)):
+            return Spelled(start, unit.end(), value + ENGLISH_ORDINALS[unit[1]], faint=True)
+        if unit := _ORDINAL_SCALE.match(text, end):
+            return Spelled(start, unit.end(), value * _ENGLISH[unit[1]], faint=True)
         value, end = _with_fraction(text, value, end)
     else:
         return None

@@ -47,7 +47,9 @@ _CLOCK_AFTER = re.compile(r":[0-5]\d(?!\d)")
 _LIST_ITEM = re.compile(r"[^,]+")
 _HEAD = re.compile(r"\d{3}|[1-9]\d?")
 _GROUP = re.compile(r"\d{3}(?:[.,]\d+)?")
-_NEXT_AMOUNT = re.compile(rf"(?: ?{MONEY})?[ \t]+(?:{MONEY} ?)?(\d[\d ]{{0,12}}[.,]\d\d)")
+_NEXT_CELL = re.compile(rf"(?: ?{MONEY})? (?:{MONEY} ?)?\d")
+_CELL_BEFORE = re.compile(rf"(?:[\d:| ] |\t|{MONEY} ?)\Z")
+_TIGHT_COMMA = re.compile(r"[a-z],[a-z\d]|\d,[a-z]")
 _RANGE = re.compile(
     rf"(?: ?[-~] ?| (?P<word>{any_of('to bis à a tot till al or and und et y e')}) )(?:{MONEY} ?)?"
     r"(?P<high>\d{1,4}(?:[.,]\d{1,3})?)"
@@ -144,7 +146,7 @@ class Numbers:
             if mark is None:
                 low, high = sorted(values.values())
                 advice = f"could be {low} or {high}; set --locale, such as en_US or de_DE"
-                return self._problem(start, end, advice, "ambiguous_number")
+                return self._problem(start, scale.end if scale else end, advice, "ambiguous_number")
             value = values[mark]
         if scale:
             value, end = _scaled(value, scale.factor), scale.end
@@ -222,13 +224,9 @@ class Numbers:
             return True
         if not self._style.groups_with_spaces or self._is_code(start):
             return False
-        # In "2 100,00 200,00", the total shows that 2 is a quantity.
-        if total := _NEXT_AMOUNT.match(text, end):
-            prices = interpretations(text[space + 1 : end]).values()
-            totals = interpretations(total[1]).values()
-            count = int(text[start:space].replace(" ", ""))
-            return not any(_EXACT.multiply(price, count) in totals for price in prices)
-        return True
+        # In a row such as "4 210,00 840,00", a first number with more to follow is the quantity.
+        is_row = not text[space + 1 : end].isdigit() and _NEXT_CELL.match(text, end)
+        return not is_row or bool(self._document.before(_CELL_BEFORE, start))
 
     def _is_code(self, start: int) -> bool:
         return "a" <= self._document.folded[start - 1 : start] <= "z" and not self._document.before(
@@ -276,15 +274,25 @@ class Numbers:
         return _scaled(min(values.values()), Decimal(f"1e{power[1]}"))
 
     def _list_items(self, start: int, end: int) -> Iterator[Numeral]:
-        """Splits "3,4.50,13.50" of a comma-separated row, which cannot be one number."""
+        """Splits the "3,4.50,13.50" of a comma-separated row."""
+        if "," in self._document.folded[start:end] and self._is_list(start, end):
+            items = _LIST_ITEM.finditer(self._document.folded, start, end)
+            yield from (Numeral(*item.span()) for item in items)
+        else:
+            yield Numeral(start, end)
+
+    def _is_list(self, start: int, end: int) -> bool:
         text = self._document.folded
-        numeral = text[start:end]
-        if "," in numeral and not interpretations(numeral):
-            in_row = text[start - 1 : start] == "," or re.match(r",\S", text[end : end + 2])
-            if in_row or not re.search(r"[.,]\d{3}", numeral):
-                yield from (Numeral(*item.span()) for item in _LIST_ITEM.finditer(text, start, end))
-                return
-        yield Numeral(start, end)
+        in_row = text[start - 1 : start] == "," or re.match(r",\S", text[end : end + 2])
+        if not interpretations(text[start:end]):
+            return bool(in_row) or not re.search(r"[.,]\d{3}", text[start:end])
+        if in_row and self._has_comma_rows:
+            return True
+        return self._dates.covers(start, start + 1) or self._dates.covers(end - 1, end)
+
+    @cached_property
+    def _has_comma_rows(self) -> bool:
+        return len(_TIGHT_COMMA.findall(self._document.folded)) >= 3
 
 
 def _myriads(printed: str) -> Decimal:

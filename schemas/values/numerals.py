@@ -43,6 +43,9 @@ _HEADING = re.compile(r"\d\d?\.\d\d?\.?[ \t]+[^\W\d]{4}")
 _WHOLE_MONEY = re.compile(r"(?:\b(?:rp|idr|jpy|krw|clp|cop|vnd|huf)\.?|[¥₩₫]) ?\Z")
 _WHOLE_MONEY_AFTER = re.compile(r"[.,]-| ?(?:[₫円원]|(?:idr|jpy|krw|clp|cop|vnd|huf)\b)")
 _DOT_MONEY = re.compile(r"(?:(?<!r)\$|[£₹]|\b(?:usd|gbp|inr|rs)\.?) ?\Z")
+_ONE_DECIMAL = re.compile(r"\d*[.,]\d")
+_MEASURE = re.compile(r" ?(?:%|(?:[km]?g|[kcm]?m|m?l|t|s|lbs?|oz|in|gal|tonnes?|kwh)\b)")
+_BILL_WORDS = frozenset(("total", "subtotal", "cash", "tunai", "jumlah"))
 _PER_UNIT = re.compile(r" ?\S{0,4} ?(?:/|per |pro |par )")
 _SPACED = re.compile(r"(?<![\d.,+])(?<!\d )[1-9]\d{0,2}(?: \d{3})+(?!\d)(?P<cents>[.,]\d\d(?!\d))?")
 _COLON = re.compile(r": *\Z")
@@ -74,6 +77,8 @@ class NumberStyle:
             return as_group
         if mark := self._shown or self._implied or (document.locale and document.locale.decimal_mark):
             return mark if mark in _LAYOUTS else "."
+        if document.language == "id" and not _MEASURE.match(document.folded, end):
+            return as_group
         if document.before(_DOT_MONEY, start) and "," in numeral:
             return "."
         # Sums of money have two decimals; only prices per unit have three.
@@ -95,17 +100,19 @@ class NumberStyle:
             numeral = text[start:end]
             values = {} if numeral.isdigit() else interpretations(numeral)
             if len(set(values.values())) == 2:
-                undecided.add(numeral)
+                if not _MEASURE.match(text, end):
+                    undecided.add(numeral)
             elif len(values) == 1 and not self._is_label(start, end):
                 # "2.5" turns up as a size or a version in any language.
-                votes[next(iter(values))] += 1 if re.fullmatch(r"\d*[.,]\d", numeral) else 4
+                votes[next(iter(values))] += 1 if _ONE_DECIMAL.fullmatch(numeral) else 4
         (mark, most), (_, fewer) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
         if most >= 4 and most > 2 * fewer:
             return mark
-        # Several numbers that all end in round hundreds are thousands: 39.000, 12.500, 51.500.
-        round_ones = [numeral for numeral in undecided if numeral.endswith("00")]
-        if len(round_ones) >= 2 and len(round_ones) >= len(undecided) / 2 and self._implied is None:
-            return agreed("," if "." in numeral else "." for numeral in round_ones)
+        # Sums that keep ending in round hundreds are thousands, in any language: 39.000, 12.500, 51.500.
+        rounded = [numeral for numeral in undecided if numeral.endswith("00")]
+        is_bill = len(rounded) >= 3 and not _BILL_WORDS.isdisjoint(self._document.words)
+        if len(rounded) >= max(2, len(undecided) / 2) and (is_bill or self._implied is None):
+            return agreed("," if "." in numeral else "." for numeral in rounded)
         return mark if most > 2 * fewer and self._implied is None else None
 
     def _is_label(self, start: int, end: int) -> bool:
@@ -129,7 +136,7 @@ class NumberStyle:
             return agreed(conventions_of(place).decimal_mark for place in own)
         if language == "es":  # half of the Spanish-speaking world writes a decimal point
             return "," if "€" in self._document.text or {"eur", "euros"} & self._document.words else None
-        if language == "en" and "id_ID" in places:
+        if language == "id" or "id_ID" in places:  # tills there print thousands with either mark
             return None
         if language:
             return conventions_of(language).decimal_mark

@@ -14,6 +14,8 @@ _WORD = re.compile(rf"(?:[ -]|[ ]?\n(?=[mb]illion))?(?P<word>{any_of(' '.join(SC
 _CJK = re.compile(rf" ?({any_of(' '.join(CJK_SCALES))})(?![克米瓦卡])")
 _SUFFIX = re.compile(r"(?P<gap> ?)(?P<letters>mm|md|cr|[kmbt])(?:(?=eur\b|usd\b|[sn][eo]k\b|kr\b)|(?!\w))")
 _SUFFIXES = {"k": 10**3, "m": 10**6, "mm": 10**6, "cr": 10**7, "b": 10**9, "md": 10**9, "t": 10**12}
+_LARGER = re.compile(r" (thousand|million|billion|crores?)\b")
+_LINE_END = re.compile(r" *(?:\n|\Z)")
 _RUPEES = re.compile(r"(?:₹|\brs\.?|\binr) ?\Z")
 _CAPITALS_BEFORE = re.compile(r"[A-Z]{3}\W{1,2}\Z")
 _NAME_AFTER = re.compile(r" [A-Z]|-\w")
@@ -46,6 +48,8 @@ def scale_after(document: Document, start: int, end: int, *, money: bool = False
         factor = 1000
     else:
         factor = _SUFFIXES[found["letters"]] if _is_suffix(document, start, found, money) else None
+    if factor and (larger := _LARGER.match(text, found.end())) and SCALES[larger[1]] > factor:
+        return Scale(factor * SCALES[larger[1]], larger.end())
     return Scale(factor, found.end()) if factor else None
 
 
@@ -69,10 +73,9 @@ def _is_suffix(document: Document, start: int, suffix: re.Match[str], money: boo
             return is_short and (printed != "CR" or not has_cents)
         return is_short and not money and not has_cents and "en_IN" in document.places
     if money:
-        # Till receipts put a tax letter after the price: "$4.99 T", "$4.99T", "2,49 B".
-        if has_cents and suffix["letters"] in ("t", "b") and (suffix["gap"] or suffix["letters"] == "t"):
-            return False
-        return not suffix["gap"] or not has_cents or bool(MONEY_AFTER.match(document.folded, suffix.end()))
+        # Till receipts end a line with a tax letter: "$4.99 T", "$4.99T", "$2.49 B".
+        is_tax_letter = suffix["letters"] == "t" or (suffix["letters"] == "b" and suffix["gap"])
+        return not (has_cents and is_tax_letter and _LINE_END.match(document.folded, suffix.end()))
     if suffix["gap"] or document.before(_NAMED_PLACE, start):
         return False
     if suffix["letters"] == "k":  # but not kelvins, or the pension plan

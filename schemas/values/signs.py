@@ -24,6 +24,7 @@ _OPEN = re.compile(rf"(?P<outer>{MONEY} ?)?\( ?(?P<inner>{MONEY} ?)?\Z")
 _CLOSE = re.compile(rf" ?(?P<unit>%|{MONEY})? ?\)")
 _CELL_BEFORE = re.compile(r"(?:\A|[\t|:=]|  |\.\.|[\d)%] ) *\Z")
 _CELL_AFTER = re.compile(rf"%? *(?:\Z|[\t\n|])|  | (?:{MONEY} ?)?\(?\d")
+_NUMBER_BEFORE = re.compile(r"\d\)?[ \t|]+\Z")
 _NOT_AN_AMOUNT = re.compile(r"(?:19|20)\d\d\)|0\d*\)|\d{3}\) ?\d{3}[ -]?\d{4}")
 _SPELLED_BEFORE = re.compile(
     rf"(?:\b{any_of(' '.join(CARDINALS['en']) + ' dollars euros pounds cents percent only')}|/100) \Z"
@@ -52,7 +53,7 @@ def negative_form(document: Document, start: int, end: int, span: tuple[int, int
     elif (credit := _CREDIT.match(text, end)) and (has_cents or document.before(MONEY_BEFORE, start)):
         return Negative(start, credit.end())
     # "the total minus $50" is a subtraction, so the word only counts inside the span or before degrees.
-    if (span[0] < start or _DEGREES.match(text, end)) and (word := document.before(_MINUS_WORD, start)):
+    if ("nus " in lead or span[0] < start) and (word := document.before(_MINUS_WORD, start)):
         return Negative(word.start(), end) if span[0] <= word.start() or _DEGREES.match(text, end) else None
     return None
 
@@ -92,7 +93,9 @@ def _brackets(document: Document, start: int, end: int, span: tuple[int, int]) -
         if opening["inner"] and opens_cell and opens_cell[0][:1].isdigit():
             return None if _is_conversion(document, opening) else negative
         return negative if opens_cell or closes_cell else None
-    return negative if closes_cell and (opens_cell or (covered and end - start > 1)) else None
+    if end - start == 1:  # as often the number of a note or of an item
+        return negative if closes_cell and document.before(_NUMBER_BEFORE, negative.start) else None
+    return negative if closes_cell and (opens_cell or covered) else None
 
 
 def _is_conversion(document: Document, opening: re.Match[str]) -> bool:

@@ -19,15 +19,17 @@ from unmask.schemas.values.zones import Zone, zone_at
 _HOUR_WORDS = {word: hour for word, hour in CARDINALS["en"].items() if 1 <= hour <= 12}
 _FIXED = {"noon": 12, "midday": 12, "midi": 12, "midnight": 0, "minuit": 0, "mitternacht": 0}
 _LEADS = {"half past": 30, "quarter past": 15, "quarter to": -15}
+_LEADS |= {"twenty-five past": 25, "five past": 5, "ten past": 10, "twenty past": 20}
 
 _CLOCK = re.compile(
-    r"(?<!\d)(?<!\d[:.,])(?:"
+    r"(?<!\d)(?:(?<!\d[:.])|(?<=\d{4}:))(?:"
     r"(?P<packed>[0-2]\d[0-5]\d(?:[0-5]\d)?)(?!\d|[.,:]\d)"
     r"|(?P<hour>[0-2]?\d)(?:"
     r"(?P<mark>[:.])(?P<minute>[0-5]\d)(?:(?P=mark)(?P<second>[0-5]\d)(?:[.,](?P<part>\d{1,9}))?)?"
     r"|(?P<letter> ?[hu] ?)(?P<after_letter>[0-5]\d)(?! ?m(?:in|n)?\b)"
     r"| uhr (?P<after_uhr>[0-5]\d)"
-    r"| ?(?P<cjk>[時时点시])(?:(?P<half>半)| ?(?P<cjk_minute>[0-5]?\d)[分분](?: ?(?P<cjk_second>[0-5]?\d)[秒초])?)?"
+    r"| ?(?P<cjk>[時时点시])(?:(?P<half>半)"
+    r"| ?(?P<cjk_minute>[0-5]?\d)[分분](?: ?(?P<cjk_second>[0-5]?\d)[秒초])?)?"
     r")?(?:(?<!\d)|(?!\d|[.:]\d))"
     rf"|\b(?P<word>{any_of(' '.join(_HOUR_WORDS))})(?:[ -](?P<word_minute>fifteen|thirty|forty-five))?\b"
     rf"|\b(?:12(?::00)? ?)?(?<!apres-)(?P<fixed>{any_of(' '.join(_FIXED))})\b)"
@@ -80,6 +82,10 @@ class Times:
             first, last = found[index], found[index + 1]
             if not last.bare and BETWEEN_TIMES.fullmatch(self._document.folded, first.end, last.start):
                 found[index] = self._first_end(first, last)
+                # "9:00-5:30" ends in the afternoon, "22:00-06:00" in the morning.
+                is_open = last.afternoon is None and self._document.folded[last.start] != "0"
+                if is_open and not first.bare and 0 < last.value.hour < first.value.hour <= 12:
+                    found[index + 1] = replace(last, value=last.value.replace(hour=last.value.hour + 12))
         return Index(one for one in found if not one.bare)
 
     def under(self, start: int, end: int) -> list[PrintedTime]:
@@ -120,7 +126,8 @@ class Times:
     def _parse(self, found: re.Match[str]) -> PrintedTime | None:
         document, text = self._document, self._document.folded
         start, end = found.span()
-        if found["mark"] != ":" and self._is_in_date(start, end):
+        is_decimals = text[start - 1 : start] == "," and text[max(0, start - 2) : start - 1].isdigit()
+        if found["mark"] != ":" and (is_decimals or self._is_in_date(start, end)):
             return None
         hour, minute, second = self._digits(found)
         has_minutes = found["minute"] or found["after_letter"] or found["after_uhr"] or found["cjk"]
@@ -140,7 +147,7 @@ class Times:
             start, afternoon, firm = half.start(), not half["morning"], True
         if afternoon is not None:
             hour = _in_half_day(hour, afternoon)
-        if not has_minutes and (lead := document.before(_LEAD, start)):
+        if not has_minutes and (lead := document.before(_LEAD, start, 20)):
             hour, minute = divmod((hour * 60 + _LEADS[lead[1]]) % (24 * 60), 60)
             start, firm = lead.start(), True
         is_stamp = text[start - 1 : start] == "t" and text[max(0, start - 2) : start - 1].isdigit()

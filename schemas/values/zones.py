@@ -29,6 +29,12 @@ _BY_REGION: dict[str | None, dict[str, float | None]] = {
     "Pacific/Honolulu": {"hst": -10},
     "America/Sao_Paulo": {"brt": -3},
     "Asia/Kolkata": {"ist": 5.5},
+    "Asia/Kathmandu": {"npt": 5.75},
+    "Asia/Bangkok": {"ict": 7},
+    "Asia/Makassar": {"wita": 8},
+    "Asia/Jerusalem": {"idt": 3},
+    "Europe/Istanbul": {"trt": 3},
+    "Africa/Maputo": {"cat": 2},
     "Asia/Dubai": {"gst": 4},
     "Asia/Riyadh": {"ast": 3},
     "Asia/Jakarta": {"wib": 7},
@@ -105,9 +111,9 @@ def zone_at(document: Document, at: int, *, machine_made: bool = False) -> Zone 
     name, printed = found["name"], document.text[found.start("name") : found.end("name")]
     if len(name) <= 4 and not printed.isupper() and name not in _LOWER_CASE_TOO:
         return None
-    if name in ("central", "mountain", "pacific", "eastern") and found.end() == found.end("name"):
-        if re.match(r" [A-Z]", document.text[found.end() : found.end() + 2]):  # "10:15 Central Station"
-            return None
+    is_place = len(name) > 4 and found.end() == found.end("name") and not name.endswith("time")
+    if is_place and re.match(r" [A-Z]", document.text[found.end() : found.end() + 2]):
+        return None  # "10:15 Central Station"
     if found["season"] and f"{name[0]}{found['season'][0]}t" in _ABBREVIATIONS:
         name = f"{name[0]}{found['season'][0]}t"
     if _has_other_meanings(document, name):

@@ -13,11 +13,14 @@ def read(marked, kind=Kind.CURRENCY, **options):
 
 @pytest.mark.parametrize(("marked", "code"), [
     ("€", "EUR"), ("€12.50", "EUR"), ("12 euros", "EUR"), ("usd", "USD"), ("CHF 12.–", "CHF"), ("$", "USD"),
-    ("£5", "GBP"), ("80p", "GBP"), ("A«$»5", "AUD"), ("R$ 5,00", "BRL"), ("US$5", "USD"), ("Rp.39.000", "IDR"),
-    ("Canadian «dollars»", "CAD"), ("Schweizer Franken", "CHF"), ("pounds sterling", "GBP"), ("12 zł", "PLN"),
+    ("£5", "GBP"), ("80p", "GBP"), ("A«$»5", "AUD"),
+    ("R$ 5,00", "BRL"), ("US$5", "USD"), ("Rp.39.000", "IDR"),
+    ("Canadian «dollars»", "CAD"), ("Schweizer Franken", "CHF"),
+    ("pounds sterling", "GBP"), ("12 zł", "PLN"),
     ("86.50元", "CNY"), ("Rs. 500", "INR"), ("500 ALL", "ALL"), ("R 120.00", "ZAR"), ("$5 CAD", "CAD"),
     ("«$»5 NZD or 4 USD", "NZD"), ("«$»5. All prices in AUD.", "AUD"), ("«$»5, Ottawa K1A 0B1", "CAD"),
-    ("«$»5 for the CAD drawing", "USD"), ("Tack för att du betalar 50 «kr»", "SEK"), ("50 «kr» (NOK)", "NOK"),
+    ("«$»5 for the CAD drawing", "USD"), ("Tack för att du betalar 50 «kr»", "SEK"),
+    ("50 «kr» (NOK)", "NOK"),
     ("合计金额为«¥»50", "CNY"), ("¥500", "JPY"),
 ])  # fmt: skip
 def test_signs_codes_and_names(marked, code):

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from unmask.schemas.plan import Kind
 from unmask.schemas.values import ValueReader
 
-LOCALES = "en_US en_GB en_CA de_DE de_AT fr_FR es_ES it_IT pt_BR nl_NL ca_ES sv_SE da_DK nb_NO fi_FI pl_PL cs_CZ hr_HR hu_HU ro_RO el_GR tr_TR ru_RU uk_UA bg_BG lt_LT lv_LV id_ID ja_JP zh_CN ko_KR vi_VN"
+LOCALES = """
+    en_US en_GB en_CA de_DE de_AT fr_FR es_ES it_IT pt_BR nl_NL ca_ES sv_SE da_DK nb_NO fi_FI pl_PL cs_CZ
+    hr_HR hu_HU ro_RO el_GR tr_TR ru_RU uk_UA bg_BG lt_LT lv_LV id_ID ja_JP zh_CN ko_KR vi_VN
+"""
 
 
 def read(marked, kind=Kind.DATE, **options):
@@ -19,11 +22,14 @@ def read(marked, kind=Kind.DATE, **options):
 
 
 @pytest.mark.parametrize("marked", [
-    "2019-05-03", "2019/5/3", "20190503", "03.05.2019", "3. 5. 2019", "3.V.2019", "3 May 2019", "May 3, 2019",
-    "MAY 3RD 2019", "the 3rd day of May, 2019", "the third of May 2019", "03-May-19", "03MAY19", "3 May '19",
+    "2019-05-03", "2019/5/3", "20190503", "03.05.2019",
+    "3. 5. 2019", "3.V.2019", "3 May 2019", "May 3, 2019",
+    "MAY 3RD 2019", "the 3rd day of May, 2019",
+    "the third of May 2019", "03-May-19", "03MAY19", "3 May '19",
     "MAY 03/19", "03/may/2019 08:05", "2019-May-03", "3. Mai 2019", "3 de mayo de 2019", "3° maggio 2019",
     "3 maja 2019 r.", "2019年5月3日", "Friday, 3 May 2019 at 10:00", "2019-05-03T16:40:11Z", "3 May\n2019",
-    "Fri May  3 10:00:00 UTC 2019", "Room 12 «May 3, 2019»", "٢٠١٩-٠٥-٠٣", "Fri 05/03/2019", "ven. 3 mai 2019",
+    "Fri May  3 10:00:00 UTC 2019", "Room 12 «May 3, 2019»",
+    "٢٠١٩-٠٥-٠٣", "Fri 05/03/2019", "ven. 3 mai 2019",
     "«3 May» 2019", "May 3, «2019»", "«2019-05»-03",
 ])  # fmt: skip
 def test_printed_forms(marked):
@@ -37,7 +43,8 @@ def test_offsets_are_those_of_the_date():
 
 @pytest.mark.parametrize(("marked", "expected"), [
     ("«3»-5 May 2026", "2026-05-03"), ("3-«5 May 2026»", "2026-05-05"), ("«3.»–5. Mai 2026", "2026-05-03"),
-    ("«May 3»-5, 2026", "2026-05-03"), ("May 3-«5, 2026»", "2026-05-05"), ("du «3» au 5 mai 2026", "2026-05-03"),
+    ("«May 3»-5, 2026", "2026-05-03"), ("May 3-«5, 2026»", "2026-05-05"),
+    ("du «3» au 5 mai 2026", "2026-05-03"),
     ("«March 3» to April 5, 2026", "2026-03-03"), ("«28 December» – 3 January 2026", "2025-12-28"),
     ("«3 May»-19 June 2026", "2026-05-03"), ("«01.03.»-15.04.2026", "2026-03-01"),
     ("30 December 2025 to «2 January»", "2026-01-02"), ("13/01/2026-«05/02/2026»", "2026-02-05"),
@@ -48,7 +55,8 @@ def test_ends_of_ranges(marked, expected):
 
 
 @pytest.mark.parametrize(("evidence", "month"), [
-    ("returned 19/02/2025", 2), ("returned 07/19/2025", 7), ("(MM/DD/YYYY)", 7), ("that is, July 2, 2025", 7),
+    ("returned 19/02/2025", 2), ("returned 07/19/2025", 7),
+    ("(MM/DD/YYYY)", 7), ("that is, July 2, 2025", 7),
     ("Springfield, IL 62704", 7), ("call (319) 555-0111", 7), ("Leeds LS1 4AP", 2), ("fee £12", 2),
     ("fee 12 €", 2), ("Hobart TAS 7000", 2), ("merci pour votre visite", 2), ("signed 15 March 2025", 2),
     ("Springfield, IL 62704, returned 19/02/2025", 2),
