@@ -62,12 +62,13 @@ class PrintedCurrency(NamedTuple):
 
 @lru_cache(maxsize=1)
 def _names() -> tuple[dict[str, tuple[str, ...]], re.Pattern[str]]:
+    from babel.numbers import get_currency_name
+
     codes = currency_codes()
     names: dict[str, tuple[str, ...]] = {}
     for locale in map(load_locale, _NAMED_IN):
-        plurals = locale._data["currency_names_plural"]
         for code in (code for code, in_use in codes.items() if in_use):
-            for name in (locale.currencies.get(code, ""), *plurals.get(code, {}).values()):
+            for name in (get_currency_name(code, count, locale) for count in (None, 1, 2)):
                 if " " in name or "-" in name:
                     names.setdefault(fold(name), (code,))
     for listing, meanings in _MEANINGS.items():
