@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from datetime import date, time
 from decimal import Decimal
@@ -29,7 +28,9 @@ def attribute_names(model: Any) -> dict[str, str]:
 
 def read_back(node: Node, result: Any, given: Any, path: str, findings: Findings) -> Any:
     """The value to output, where Pydantic made `result` of `given`."""
-    if isinstance(node, Slot) and result is given:
+    if isinstance(node, Slot) and (
+        result is given or (type(result) is float is type(given) and result == given)
+    ):
         return given
     while isinstance(result, RootModel):
         result = result.root
@@ -70,13 +71,15 @@ def _plain(value: Any) -> Any:
 def _read_fields(
     struct: Struct, result: Any, given: dict[str, Any], path: str, findings: Findings
 ) -> dict[str, Any]:
-    if not (isinstance(result, BaseModel | Mapping) or is_dataclass(result)):
+    if not _has_fields(result):
         raise Rejected("wrong_type", "is not an object; make the validator return one")
-    attributes = attribute_names(type(result))
+    model: Any = type(result)
+    attributes = attribute_names(model)
+    is_mapping = isinstance(result, dict)
     values = {}
     for node in struct.fields:
         attribute, before = attributes.get(node.name, node.name), given.get(node.name)
-        if isinstance(result, Mapping):
+        if is_mapping:
             after = result.get(attribute, before)
         elif before is None and _is_default(result, attribute, given):
             after = None  # a default was not found in the document
@@ -84,6 +87,10 @@ def _read_fields(
             after = getattr(result, attribute, before)
         values[node.name] = read_back(node, after, before, child_path(path, node.name), findings)
     return values
+
+
+def _has_fields(result: Any) -> bool:
+    return isinstance(result, BaseModel | dict) or is_dataclass(result)
 
 
 def _is_default(result: Any, attribute: str, given: dict[str, Any]) -> bool:

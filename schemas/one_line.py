@@ -94,6 +94,7 @@ class _Parser:
     def _field(self, path: str, depth: int) -> dict[str, Any]:
         marked = self._take("?")
         description = self._description(path)
+        schema: dict[str, Any]
         schema, nullable = self._type(path, depth + 1) if self._take(":") else ({"type": "string"}, True)
         marked |= self._take("?")
         description = description or self._description(path)

@@ -17,6 +17,7 @@ from unmask.schemas.plan import Kind, Slot
 DECIMAL_DIGITS = 38
 INT64 = range(-(2**63), 2**63)
 
+_NUMBER_TYPES = (int, float, Decimal)
 _BOUNDS = (
     ("minimum", operator.ge, "is below the minimum of"),
     ("maximum", operator.le, "is above the maximum of"),
@@ -37,7 +38,7 @@ def accept(slot: Slot, value: Any) -> Any:
     """The value as its column holds it, or Rejected."""
     value = _FITS[slot.kind](slot, value)
     if slot.rules and slot.kind not in (Kind.CHOICE, Kind.CONST):  # options were checked when compiled
-        if isinstance(value, int | float | Decimal):
+        if isinstance(value, _NUMBER_TYPES):
             check_number(slot.rules, value)
         if slot.kind not in (Kind.INTEGER, Kind.NUMBER):
             check_string(slot.rules, as_text(value))
@@ -94,7 +95,7 @@ def _too_big(column: str, instead: str) -> Rejected:
 
 
 def _finite(value: Any) -> Decimal:
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+    if isinstance(value, bool) or not isinstance(value, _NUMBER_TYPES):
         raise _wrong_type("a number")
     number = exact(value)
     if not number.is_finite():
@@ -118,7 +119,7 @@ def _fit_integer(slot: Slot, value: Any) -> int:
     if not INT64.start <= number < INT64.stop:
         raise _too_big("a 64-bit integer", "make the field a decimal or a string")
     if number != int(number):
-        raise Rejected("wrong_type", "is not a whole number; make the field a number")
+        raise Rejected("not_integer", "is not a whole number; make the field a number")
     return int(number)
 
 

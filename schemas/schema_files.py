@@ -21,6 +21,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_MARKDOWN_FENCE = re.compile(r"```\w* *(\n.*)```", re.DOTALL)
 _JSON_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _JSON_COMMENT = re.compile(rf"{_JSON_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _JSON_LAST_COMMA = re.compile(rf"{_JSON_STRING}|,(?=\s*+[\]}}])")
@@ -48,6 +49,8 @@ def read_schema_file(path: Path) -> Any:
 def parse_schema_text(text: str, *, is_yaml: bool = False) -> Any:
     # Documents are read as NFC, so names, options and patterns have to be too.
     text = unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
+    if fenced := _MARKDOWN_FENCE.fullmatch(text.strip()):  # pasted from a chat or a wiki
+        text = fenced[1]
     if not text.strip():
         raise SchemaError("the schema is empty")
     try:

@@ -81,7 +81,7 @@ def _fields(struct: Struct, draft: Draft, path: str, findings: Findings) -> dict
 def _slot(slot: Slot, found: Found | None, path: str, findings: Findings) -> Any:
     if slot.kind is Kind.CONST:
         return slot.options[0]
-    if found is None or not _has_finding(slot, found):
+    if found is None or (found.value is None and found.problem is None):
         if not may_be_absent(slot):
             findings.missing.append(path)
         return None

@@ -68,7 +68,7 @@ def _watch(cls: type, value: Any, handler: Any, info: Any) -> Any:
 @lru_cache(maxsize=256)
 def _watched(model: Any) -> Any:
     """A subclass that tells each field's result. Pydantic itself gives all of them or none."""
-    watcher = field_validator("*", mode="wrap")(classmethod(_watch))
+    watcher: Any = field_validator("*", mode="wrap")(classmethod(_watch))
     try:
         return type(model)(model.__name__, (model,), {"__module__": model.__module__, "watch_": watcher})
     except Exception:  # the class forbids subclasses

@@ -102,6 +102,11 @@ def test_columns():
     assert load_plan(Invoice).warnings == ()
 
 
+def test_a_models_own_json_schema_compiles_with_decimals():
+    (field,) = arrow_fields(load_plan(model_of(Decimal | None).model_json_schema()))
+    assert field.type == pa.decimal128(38, 9)
+
+
 def test_validators_transform_once_and_defaults_reach_only_the_instance():
     record = finished(Invoice, **NUMBER, terms="cash", lines=[TEA] * 3, sum=Decimal("0.30"))
     assert record.values == {

@@ -46,6 +46,11 @@ def test_json_with_comments_and_last_commas(tmp_path):
     assert load_file(tmp_path, "s.json", f"// mine\n{JSON[:-1]}, /* done */ }}").json_schema == SCHEMA
 
 
+@pytest.mark.parametrize(("language", "text"), [("json", JSON), ("yaml", YAML)])
+def test_a_schema_pasted_with_its_markdown_fence(tmp_path, language, text):
+    assert load_file(tmp_path, f"s.{language}", f"```{language}\n{text}\n```\n").json_schema == SCHEMA
+
+
 def test_yaml_keeps_words_and_codes_as_written(tmp_path):
     text = """
 properties:
@@ -107,8 +112,8 @@ def test_json_given_inline():
 
 def test_one_line_types_and_nulls():
     found = fields(
-        "customer, order id, refund: boolean, mood: good|not so good, urgency: 1..3, due: date, total: decimal,"
-        "money: currency, paid: bool?, size?: s|m, stars: 1|2|5,"
+        "customer, order id, refund: boolean, mood: good|not so good, urgency: 1..3, due: date,"
+        "total: decimal, money: currency, paid: bool?, size?: s|m, stars: 1|2|5,"
         "count: 1..100, n: int|None,"
     )
     assert {name: (slot.kind, slot.nullable, slot.options) for name, slot in found.items()} == {

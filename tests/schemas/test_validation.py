@@ -41,7 +41,7 @@ def one(field, draft, required=True):
     ("field", "value", "code"),
     [
         ({"type": "integer"}, 2**63, "does_not_fit"),
-        ({"type": "integer"}, Decimal("1.5"), "wrong_type"),
+        ({"type": "integer"}, Decimal("1.5"), "not_integer"),
         ({"type": "integer", "format": "int32"}, 2**31, "out_of_range"),
         ({"type": "number"}, Decimal(2**53 + 1), "does_not_fit"),
         ({"type": "number"}, Decimal("1e400"), "does_not_fit"),
