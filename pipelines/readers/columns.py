@@ -40,15 +40,20 @@ class _Gutter(NamedTuple):
 
 def find_splits(lines: list[Line]) -> list[Split]:
     """Splits that do not overlap, from the top down. The tallest have priority."""
-    gutters = sorted(
-        _gutters(lines), key=lambda gutter: (gutter.start - gutter.end, gutter.left - gutter.right)
-    )
-    found = [split for gutter in gutters[:_MAX_GUTTERS] for split in _splits_along(lines, gutter)]
+    gutters = sorted(_gutters(lines), key=_largest_first)
+    stretches = {stretch for gutter in gutters[:_MAX_GUTTERS] for stretch in _between_rows(lines, gutter)}
+    found = [
+        split for stretch in sorted(stretches, key=_largest_first) for split in _splits_along(lines, stretch)
+    ]
     chosen: list[Split] = []
     for split in sorted(found, key=lambda split: split.start - split.end):
         if all(split.end <= other.start or other.end <= split.start for other in chosen):
             chosen.append(split)
     return sorted(chosen, key=lambda split: split.start)
+
+
+def _largest_first(gutter: _Gutter) -> tuple[float, ...]:
+    return gutter.start - gutter.end, gutter.left - gutter.right, *gutter
 
 
 def _gutters(lines: list[Line]) -> Iterator[_Gutter]:
@@ -79,6 +84,21 @@ def _spaces(line: Line, narrowest: float) -> Iterator[tuple[float, float]]:
     yield edge, math.inf
 
 
+def _between_rows(lines: list[Line], gutter: _Gutter) -> Iterator[_Gutter]:
+    """The gutter without the odd line that the file wrote straight across it, such as a table's last row."""
+    crossings = [
+        index
+        for index in range(gutter.start, gutter.end)
+        for left, right in pairwise(lines[index])
+        if left.left < gutter.right <= right.left and right.order == left.order + 1 and len(lines[index]) > 2
+    ]
+    if 2 * len(crossings) >= gutter.end - gutter.start:  # the whole file is written line by line
+        crossings = []
+    for above, below in pairwise([gutter.start - 1, *crossings, gutter.end]):
+        if below - above > 2:
+            yield gutter._replace(start=above + 1, end=below)
+
+
 def _splits_along(lines: list[Line], gutter: _Gutter) -> Iterator[Split]:
     def cut(start: int, end: int) -> Split:
         left = ([piece for piece in line if piece.left < gutter.right] for line in lines[start:end])
@@ -91,13 +111,38 @@ def _splits_along(lines: list[Line], gutter: _Gutter) -> Iterator[Split]:
         return
     start = gutter.start
     for group in stream_groups(lines[gutter.start : gutter.end]):
-        if len(group) > 1 and _are_blocks(split := cut(start, start + len(group))):
-            yield split
+        split = cut(start, start + len(group))
+        if len(group) > 1 and _are_blocks(split) and _is_complete(split, lines):
+            yield cut(start, _end_before_heading(split, lines))
         start += len(group)
-    breaks = [at for at in range(gutter.start + 1, gutter.end) if line_distance(lines[at - 1], lines[at]) > 2]
+    breaks = [at for at in range(gutter.start + 1, gutter.end) if _follows_blank(lines, at)]
     for start, end in pairwise([gutter.start, *breaks, gutter.end]):
-        if end - start > 1 and (_are_addresses(split := cut(start, end)) or _are_blocks(split)):
+        split = cut(start, end)
+        if end - start > 1 and (_are_addresses(split) or (_are_blocks(split) and _is_complete(split, lines))):
             yield split
+
+
+def _follows_blank(lines: list[Line], index: int) -> bool:
+    return line_distance(lines[index - 1], lines[index]) > 2
+
+
+def _is_complete(split: Split, lines: list[Line]) -> bool:
+    """Whether the blocks end here, and not merely the gutter: neither goes on in the next line."""
+    if split.end == len(lines) or _follows_blank(lines, split.end):
+        return True
+    earlier_end = min(
+        max(piece.order for line in side for piece in line) for side in (split.left, split.right)
+    )
+    return all(piece.order != earlier_end + 1 for piece in lines[split.end])
+
+
+def _end_before_heading(split: Split, lines: list[Line]) -> int:
+    """What comes after a blank line, below a block that has ended, belongs to the page again."""
+    if _is_prose(_facing(split)[0]):
+        return split.end
+    right_end = split.right[-1][0].baseline
+    below = (at for at in range(split.start + 1, split.end) if lines[at][0].baseline > right_end + 1)
+    return next((at for at in below if _follows_blank(lines, at)), split.end)
 
 
 def _are_columns(split: Split) -> bool:
@@ -119,15 +164,17 @@ def _is_prose(pieces: list[Piece]) -> bool:
 
 def _are_blocks(split: Split) -> bool:
     left, right = _facing(split)
-    if min(len(left), len(right)) < 2 or _side_changes(split) > 1:
+    shorter = min(len(left), len(right))
+    if shorter < 2 or _share_of_values(right) >= 0.5:
         return False
-    if _is_prose(left) or (_is_prose(right) and not _are_labels(left)):
-        return _share_of_values(right) < 0.5
-    if _share_of_values(right) >= 0.5:
+    changes = _side_changes(split)
+    if changes > 3:
         return False
-    if _matched_baselines(left, right) <= 0.5:
-        return not _are_labels(left) or len(left) > 2
-    if _are_labels(left) or _share_of_values(left) >= 0.5 or min(len(left), len(right)) > _BLOCK_LINES:
+    if changes == 1 and (_is_prose(left) or (_is_prose(right) and not _are_labels(left))):
+        return True
+    if _matched_baselines(left, right) < 0.5:
+        return changes < shorter and (len(left) > 2 or not _are_labels(left))
+    if changes > 1 or _are_labels(left) or _share_of_values(left) >= 0.5 or shorter > _BLOCK_LINES:
         return False
     return not any(_is_table_row(one + other) for one, other in zip(split.left, split.right, strict=False))
 

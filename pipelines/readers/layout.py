@@ -13,14 +13,17 @@ from unmask.pipelines.readers.lines import (
     line_distance,
     line_text,
     merge_offset_lines,
+    settle_order,
     stream_groups,
 )
 
 _MAX_SPLIT_DEPTH = 8
 _MAX_ROW_LINES = 8
+_NARROW_CELL = 14  # in font sizes
 
 
 def page_text(pieces: list[Piece]) -> str:
+    settle_order(pieces)
     return "\n\n".join(map(_block_text, _blocks(gather_lines(pieces), 0)))
 
 
@@ -37,7 +40,7 @@ def _blocks(lines: list[Line], depth: int) -> Iterator[list[Line]]:
 
 
 def _block_text(lines: list[Line]) -> str:
-    lines = merge_offset_lines([line for group in stream_groups(lines) for line in _as_row(group) or group])
+    lines = merge_offset_lines([line for group in _row_groups(lines) for line in _as_row(group) or group])
     texts = [line_text(line) for line in lines]
     distances = [line_distance(upper, lower) for upper, lower in pairwise(lines)]
     paragraph_gap = max(2.2, 1.4 * median(distances or [0]))
@@ -46,6 +49,23 @@ def _block_text(lines: list[Line]) -> str:
         in_table = "\t" in text and ("\t" in above or distance < 2 * paragraph_gap)
         parts += ["\n\n" if distance > paragraph_gap and not in_table else "\n", text]
     return "".join(parts)
+
+
+def _row_groups(lines: list[Line]) -> list[list[Line]]:
+    """Lines that may be one row each. A last cell that sits a little lower still belongs to its row."""
+    groups: list[list[Line]] = []
+    for group in stream_groups(lines):
+        above = [piece for line in groups[-1] for piece in line] if groups else []
+        if (
+            len(above) >= 3
+            and group[0][0].left > max(piece.right for piece in above)
+            and group[0][0].is_value
+            and line_distance(groups[-1][-1], group[0]) < 1.3
+        ):
+            groups[-1] += group
+        else:
+            groups.append(group)
+    return groups
 
 
 def _as_row(lines: list[Line]) -> list[Line] | None:
@@ -78,21 +98,20 @@ def _cells(lines: list[Line]) -> list[list[Piece]]:
 
 
 def _unwrap(stack: list[Line], limit: float) -> list[Line]:
-    """Join a cell's lines where they broke only for want of room before `limit`."""
+    """Join a cell's lines where they broke only for want of room before `limit`, the next cell."""
+    edge = max(line[-1].right for line in stack)
+    if edge - stack[0][0].left < _NARROW_CELL * stack[0][0].size:
+        limit = edge  # the next cell's text may start far from the border, but so narrow a cell is full
     joined = [list(stack[0])]
     for above, line in pairwise(stack):
         last, first = above[-1], line[0]
         word_width = (first.right - first.left) * (len(first.text.split(" ")[0]) + 1) / len(first.text)
-        broke = (
-            first.text[0].islower() or last.text.endswith(",") or last.right + word_width > limit - last.size
-        )
+        is_full = last.right + word_width > limit - last.size and ":" not in first.text
+        broke = is_full or first.text[0].islower() or last.text.endswith(",")
         same_font = abs(first.size - last.size) < 0.05 * last.size
-        if (
-            broke
-            and same_font
-            and line_distance(above, line) < 1.6
-            and not (last.is_value and first.is_value)
-        ):
+        # Codes one above the other are separate values.
+        is_code = last.is_value or (" " not in last.text and any(map(str.isdigit, last.text)))
+        if broke and same_font and line_distance(above, line) < 1.6 and not is_code:
             joined[-1][-1] = replace(joined[-1][-1], text=f"{joined[-1][-1].text} {line_text(line)}")
         else:
             joined.append(list(line))

@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import itemgetter
 
 # Gaps, in font sizes. A space is about 0.3.
 CELL_GAP = 0.45  # enough to part two cells, given other evidence
 _WIDE_GAP = 1.0
 _WIDEST_JUSTIFIED_GAP = 3.0
 _BULLET = re.compile(r"[•·▪■◦●○\-–*]|\[[x ]\]")
+_SENTENCE_END = re.compile(r"\b[a-z]{3,}[.?!]$")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
@@ -82,6 +84,9 @@ def line_text(line: Line) -> str:
 def _separator(left: Piece, right: Piece, gap: float) -> str:
     if _BULLET.fullmatch(left.text) and gap < 2.5 and left.text not in "-–":
         return " "
+    next_sentence = _SENTENCE_END.search(left.text) and right.text[0].isupper() and not right.is_value
+    if next_sentence and gap < 2 and len(f"{left.text} {right.text}".split()) > 3:
+        return " "
     # A quantity of 1 beside a price of 250,00 must not read as 1 250,00.
     between_numbers = left.text[-1].isdigit() and right.text[0].isdigit()
     if gap > _WIDE_GAP or (gap > CELL_GAP and between_numbers and not _is_typewritten_space(left, gap)):
@@ -110,6 +115,26 @@ def _reading_order(parts: list[str]) -> list[str]:
         return parts
     classes = [unicodedata.bidirectional(char) for char in text]
     return parts[::-1] if classes.count("R") + classes.count("AL") > classes.count("L") else parts
+
+
+def settle_order(pieces: list[Piece]) -> None:
+    """Renumber, so that a footer or box written out of turn does not entangle everything in between."""
+    runs: list[list[Piece]] = []
+    for piece in sorted(pieces, key=lambda piece: piece.order):
+        if runs and -0.5 < (piece.baseline - runs[-1][-1].baseline) / piece.size < 3:
+            runs[-1].append(piece)
+        else:
+            runs.append([piece])
+    bands: list[list[Piece]] = []
+    bottom = float("-inf")
+    for top, run in sorted(((min(p.baseline - p.size for p in run), run) for run in runs), key=itemgetter(0)):
+        if top > bottom:
+            bands.append([])
+        bands[-1] += run
+        bottom = max(bottom, *(piece.baseline for piece in run))
+    in_turn = [piece for band in bands for piece in sorted(band, key=lambda piece: piece.order)]
+    for order, piece in enumerate(in_turn):
+        piece.order = order
 
 
 def stream_groups(lines: list[Line]) -> list[list[Line]]:

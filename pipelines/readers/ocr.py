@@ -1,6 +1,7 @@
 """Text from a picture of a page, with RapidOCR and the models in its wheel."""
 
 import math
+import os
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -38,6 +39,9 @@ def _engine() -> Any:
 
     onnxruntime.disable_telemetry_events()
     settings: dict[str, Any] = {"Global.log_level": "critical", "Global.max_side_len": _LONGEST_SIDE}
+    # Several readers run at once, and a batch is padded to its longest line.
+    settings["EngineConfig.onnxruntime.intra_op_num_threads"] = max(1, min(4, (os.cpu_count() or 1) // 2))
+    settings["Rec.rec_batch_num"] = 1
     for stage in ("Det", "Rec"):
         # Given a path, RapidOCR never turns to its download site.
         model = Path(rapidocr.__file__).with_name("models") / f"PP-OCRv6_{stage.lower()}_small.onnx"

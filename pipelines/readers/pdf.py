@@ -8,12 +8,13 @@ import pypdfium2.raw as pdfium
 
 from unmask.pipelines.readers import limits
 from unmask.pipelines.readers.detection import unsupported
-from unmask.pipelines.readers.document import DocumentText, encrypted_error, join_pages
+from unmask.pipelines.readers.document import DocumentText, ReadError, encrypted_error, join_pages
 from unmask.pipelines.readers.layout import page_text
 from unmask.pipelines.readers.pdf_forms import filled_values, place_values
-from unmask.pipelines.readers.pdf_scans import needs_ocr, scanned_text
+from unmask.pipelines.readers.pdf_scans import Content, classify, scanned_text
 from unmask.pipelines.readers.pdf_text import Frame, Glyph, pieces_by_direction, read_glyphs
 
+_UNREAD_FIGURE = "[Picture not read: the ocr extra is not installed]"
 _PDFIUM = threading.Lock()  # it must not run in two threads, even on different files
 
 
@@ -25,23 +26,38 @@ def read_pdf(data: bytes, budget: limits.Budget) -> DocumentText:
             raise unsupported("a dynamic XFA form", "print it to PDF from Adobe Reader")
         if form_type != pdfium.FORMTYPE_NONE:
             _load_form(document)
-        pages, scans = [], []
+        pages, contents = [], []
         for index in range(len(document)):
             with closing(document[index]) as page:
                 glyphs = read_glyphs(page)
                 pages.append(_layer_text(page, glyphs))
+                contents.append(classify(page, glyphs))
                 budget.write(len(pages[-1]))
-                if needs_ocr(page, glyphs):
-                    scans.append(index)
-        if scans:
-            from unmask.pipelines.readers.ocr import require_ocr
-
-            budget.scan(len(scans))
-            require_ocr(_describe_scans(scans, len(pages)))
-        for index in scans:
-            with closing(document[index]) as page:
-                pages[index] = max(pages[index], scanned_text(page), key=len)
+        _read_pictures(document, pages, contents, budget)
     return join_pages(pages)
+
+
+def _read_pictures(
+    document: pypdfium2.PdfDocument, pages: list[str], contents: list[Content], budget: limits.Budget
+) -> None:
+    """Fill in the pages that take OCR. Without it, a scan fails the file and a figure leaves a note."""
+    unread = [index for index, content in enumerate(contents) if content is not Content.TEXT]
+    if not unread:
+        return
+    from unmask.pipelines.readers.ocr import require_ocr
+
+    try:
+        require_ocr(_describe_scans(unread, len(pages)))
+    except ReadError:
+        if Content.SCAN in contents or 2 * len(unread) >= len(pages):
+            raise
+        for index in unread:
+            pages[index] += f"\n{_UNREAD_FIGURE}"
+        return
+    budget.scan(len(unread))
+    for index in unread:
+        with closing(document[index]) as page:
+            pages[index] = max(pages[index], scanned_text(page), key=len)
 
 
 def _open(data: bytes) -> pypdfium2.PdfDocument:

@@ -56,6 +56,9 @@ def place_values(values: list[tuple[str, Box]], frame: Frame, printed: list[Piec
             value.order = label.order + (0.5 if label.left <= left or not beside else -0.5)
             if beside:
                 value.baseline, value.size = label.baseline, label.size
+            if beside and label.left < left and not text.startswith("["):
+                value.left = max(left, label.right + 1.1 * label.size)  # far enough for a tab
+                value.right = max(value.right, value.left)
         placed.append(value)
     return placed
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from enum import Enum, auto
 
 import pypdfium2
 import pypdfium2.raw as pdfium
@@ -10,12 +11,19 @@ from unmask.pipelines.readers.pdf_text import Glyph
 
 _MARGIN = 0.1  # of the page, where scanners and signing services stamp their own text
 _STAMP_CHARACTERS = 60
+_FULL_PAGE = 0.65  # more than the area within ordinary margins
 _OUTLINE_SEGMENTS = 1_000  # a line or two of letters drawn as curves
 _DOTS_PER_POINT = 200 / 72
 _RENDERED_PIXELS = 16_000_000
 
 
-def needs_ocr(page: pypdfium2.PdfPage, glyphs: list[Glyph]) -> bool:
+class Content(Enum):
+    TEXT = auto()
+    FIGURE = auto()  # a picture on a typeset page, under its running head
+    SCAN = auto()
+
+
+def classify(page: pypdfium2.PdfPage, glyphs: list[Glyph]) -> Content:
     left, bottom, right, top = page.get_bbox()
     width, height = max(right - left, 1), max(top - bottom, 1)
     in_body = sum(
@@ -23,7 +31,7 @@ def needs_ocr(page: pypdfium2.PdfPage, glyphs: list[Glyph]) -> bool:
         for x, y in (glyph.origin for glyph in glyphs)
     )
     if in_body >= _STAMP_CHARACTERS:
-        return False
+        return Content.TEXT
     picture_area = 0.0
     segments = texts = 0
     for item in page.get_objects():
@@ -33,17 +41,19 @@ def needs_ocr(page: pypdfium2.PdfPage, glyphs: list[Glyph]) -> bool:
             segments += pdfium.FPDFPath_CountSegments(item)
         elif item.type == pdfium.FPDF_PAGEOBJ_TEXT:
             if glyphs and pdfium.FPDFTextObj_GetTextRenderMode(item) == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE:
-                return False  # a scanner has done the OCR
+                return Content.TEXT  # a scanner has done the OCR
             texts += 1
     covered = picture_area / (width * height)
     if in_body:
         # A few words over a picture: a stamp on a scan if it looks like paper, else a title on a photograph.
-        return covered > 0.5 and _ink_and_paper(page)[1] > 0.7
-    if glyphs:
-        drawn = covered > 0.1 or segments > 5 * _OUTLINE_SEGMENTS
+        unread = covered > 0.3 and _ink_and_paper(page)[1] > 0.7
+    elif glyphs:
+        unread = (covered > 0.1 or segments > 5 * _OUTLINE_SEGMENTS) and _ink_and_paper(page)[0] > 0
     else:
-        drawn = covered > 0.02 or segments > _OUTLINE_SEGMENTS or texts > 0
-    return drawn and _ink_and_paper(page)[0] > 0
+        unread = (covered > 0.02 or segments > _OUTLINE_SEGMENTS or texts > 0) and _ink_and_paper(page)[0] > 0
+    if not unread:
+        return Content.TEXT
+    return Content.FIGURE if glyphs and covered < _FULL_PAGE else Content.SCAN
 
 
 def scanned_text(page: pypdfium2.PdfPage) -> str:

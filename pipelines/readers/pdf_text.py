@@ -17,8 +17,8 @@ from unmask.pipelines.readers.lines import CELL_GAP, Piece
 _WORD_GAP = 0.15
 _SPACED_PIECE_GAP = 0.8
 _HYPHENS = (0x02, 0xAD, 0xFFFE)  # as PDFium reports one that ends a line
-_LEADER = re.compile(r"_{3,}|[.·]{5,}|…{2,}")
-_NO_MEANING = re.compile("[\x00-\x1f\ue000-\uf8ff\ufffd]")
+_LEADER = re.compile(r"_{3,}|[.·]{4,}|…{2,}")
+_NO_MEANING = re.compile("[\x00-\x1f\ud800-\uf8ff\ufffd]")
 _SPACING_ACCENTS = dict(zip("´`¨ˆ˜¸ˇ˚", "\u0301\u0300\u0308\u0302\u0303\u0327\u030c\u030a", strict=True))
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
@@ -32,6 +32,7 @@ class Glyph:
     size: float
     degrees: float
     after_space: bool
+    after_guessed_space: bool
 
 
 class Frame:
@@ -57,13 +58,17 @@ def read_glyphs(page: pypdfium2.PdfPage) -> list[Glyph]:
     left, bottom, right, top = page.get_bbox()
     box, matrix, x, y = pdfium.FS_RECTF(), pdfium.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
     glyphs = []
-    after_space = on_page = False
+    after_space = guessed_space = on_page = False
     unmapped = 0
     for index in range(text_page.count_chars()):
         code = pdfium.FPDFText_GetUnicode(handle, index)
         text = "-" if code in _HYPHENS else chr(code) if code <= 0x10FFFF else "\ufffd"
+        if 0xDC00 <= code < 0xE000 and glyphs and "\ud800" <= glyphs[-1].text < "\udc00":
+            glyphs[-1].text = (glyphs[-1].text + text).encode("utf-16", "surrogatepass").decode("utf-16")
+            continue
         if text.isspace():
             # PDFium adds spaces by its own guess, in the gaps between cells too.
+            guessed_space = True
             after_space = after_space or not pdfium.FPDFText_IsGenerated(handle, index)
             on_page = on_page and text != "\n"
             continue
@@ -82,8 +87,8 @@ def read_glyphs(page: pypdfium2.PdfPage) -> list[Glyph]:
         stretch = abs(matrix.a * matrix.d - matrix.b * matrix.c) / (math.hypot(matrix.a, matrix.b) or 1)
         size = max(abs(font_size) * stretch, 0.6 * min(box.top - box.bottom, box.right - box.left), 0.1)
         corners = box.left, box.bottom, box.right, box.top
-        glyphs.append(Glyph(text, corners, (x.value, y.value), size, degrees, after_space))
-        after_space = False
+        glyphs.append(Glyph(text, corners, (x.value, y.value), size, degrees, after_space, guessed_space))
+        after_space = guessed_space = False
     text_page.close()
     meaningless = len(_NO_MEANING.findall("".join(glyph.text for glyph in glyphs)))
     garbled = meaningless > 0.5 * len(glyphs) or (
@@ -115,9 +120,14 @@ def _without_leaders(glyphs: list[Glyph]) -> list[Glyph]:
 def _pieces(glyphs: list[Glyph], frame: Frame) -> list[Piece]:
     pieces: list[Piece] = []
     last = Piece("", 0, 0, 0, 0, 0)  # the glyph before
+    tracking = math.inf  # the gap before that, which is wide within a letter-spaced word
     for glyph in glyphs:
         this = Piece(glyph.text, *frame.span(glyph.box), frame.down(*glyph.origin), glyph.size, len(pieces))
         joint = _joint(last, this, glyph.after_space) if pieces else None
+        gap = (this.left - last.right) / this.size
+        if joint and gap > _WORD_GAP and not glyph.after_guessed_space and gap < tracking + 0.1:
+            joint = "" if this.baseline == last.baseline else joint
+        tracking = gap if joint == "" else math.inf
         if joint is None:
             pieces.append(Piece(this.text, this.left, this.right, this.baseline, this.size, this.order))
         else:
@@ -132,7 +142,7 @@ def _pieces(glyphs: list[Glyph], frame: Frame) -> list[Piece]:
                 piece.size, piece.baseline = this.size, this.baseline
         last = this
 
-    distinct = {}  # bold is sometimes faked by printing twice
+    distinct: dict[tuple[str, int, int], Piece] = {}  # bold is sometimes faked by printing twice
     for piece in pieces:
         piece.text = " ".join(word for word in piece.text.split(" ") if _NO_MEANING.sub("", word))  # icons
         if piece.text:
