@@ -94,8 +94,7 @@ class _Parser:
     def _field(self, path: str, depth: int) -> dict[str, Any]:
         marked = self._take("?")
         description = self._description(path)
-        schema: dict[str, Any]
-        schema, nullable = self._type(path, depth + 1) if self._take(":") else ({"type": "string"}, True)
+        schema, nullable = self._type(path, depth + 1) if self._take(":") else _untyped()
         marked |= self._take("?")
         description = description or self._description(path)
         if self._take("?") or marked or nullable:
@@ -149,6 +148,10 @@ class _Parser:
                 "or an object {a, b}",
             )
         return _enum(rest, path), has_null
+
+
+def _untyped() -> tuple[dict[str, Any], bool]:
+    return {"type": "string"}, True
 
 
 def _named_type(word: str) -> tuple[dict[str, Any], bool] | None:
