@@ -45,13 +45,15 @@ def table_row(cells: Iterable[str]) -> str:
 
 def table_text(rows: Iterable[list[str]]) -> str:
     """A table of a formatted document, whose cells may hold paragraphs and further tables."""
+    table = [[cell.strip() for cell in cells] for cells in rows]
+    used = {column for cells in table for column, cell in enumerate(cells) if cell}  # the rest are spacers
     lines = []
-    for cells in rows:
-        filled = [cell.strip() for cell in cells if cell.strip()]
+    for cells in table:
+        filled = list(filter(None, cells))
         if _arranges_blocks(filled):
             lines.append("\n" + "\n\n".join(filled) + "\n")
         elif filled:
-            lines.append(table_row(cells))
+            lines.append(table_row(cell for column, cell in enumerate(cells) if column in used))
     return "\n".join(lines)
 
 

@@ -42,6 +42,8 @@ _INSIDE_WORDS = "’´–—…·\xa0\xad"
 _BESIDE_WORDS = "‘“”„‚«»•¡¿°®™©µ×"
 _AFTER_WORDS = "€£¥¢§²³ºª±½¼¾‰÷"
 _WORD_WITH_HIGH_BYTE = re.compile(rb"[A-Za-z]?[\x80-\xff][A-Za-z\x80-\xff]{0,40}")
+# What Søren, crème, señor and teşekkür become in the wrong code page.
+_UNSPELLABLE = re.compile("[b-df-hj-np-tv-xz][řč][b-df-hj-np-tv-xz]|.ń[aeiou]|[a-z]þ.", re.I)
 _SAMPLE_BYTES = 32_768
 
 
@@ -78,12 +80,16 @@ def _plausibility(words: list[bytes], codec: str) -> float:
             total += 1
             if char in _INSIDE_WORDS + _BESIDE_WORDS + _AFTER_WORDS:
                 signs += _sign_fits(before, char, after)
-            elif not other_script and not (char.isupper() and before.islower()):
+            elif not other_script and _letter_fits(before, char, after):
                 letters[char if char == "İ" else char.lower()] += 1
     known = [sum(letters[char] for char in alphabet) for alphabet in _ALPHABETS[codec]]
     # A list of customers has names from several languages.
     mixed = sum(letters[char] for char in set("".join(_ALPHABETS[codec])))
     return (signs + max(known) + 0.6 * (mixed - max(known))) / max(total, 1)
+
+
+def _letter_fits(before: str, letter: str, after: str) -> bool:
+    return not (letter.isupper() and before.islower()) and not _UNSPELLABLE.fullmatch(before + letter + after)
 
 
 def _sign_fits(before: str, sign: str, after: str) -> bool:

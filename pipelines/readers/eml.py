@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from email import message_from_bytes, policy
 from email.errors import CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect
 from email.headerregistry import HeaderRegistry
@@ -62,9 +63,7 @@ def _parts(part: Message, budget: limits.Budget, depth: int) -> Iterator[str]:
             yield from (f"Attached message:\n{_message(child, budget)}" for child in children)
     elif kind == "multipart/alternative":
         # The last version is the richest, and the one that mail programs show. An invitation adds a calendar.
-        for child in sorted(
-            reversed(children), key=lambda child: child.get_content_type() == "text/calendar"
-        ):
+        for child in sorted(children[::-1], key=lambda child: child.get_content_type() == "text/calendar"):
             texts = list(_parts(child, budget, depth + 1))
             if any(text.strip() for text in texts):
                 yield from texts
@@ -84,7 +83,8 @@ def _leaf(part: Message, budget: limits.Budget) -> str:
     attached = part.get_content_disposition() == "attachment"
     if name or attached or not (kind in ("text/plain", "text/html") or kind.startswith("multipart/")):
         if charset and kind.startswith("text/") and not re.match(r"%PDF|PK\x03|\ufffd", preview(data)):
-            data = decode_declared(data, charset).encode()
+            with suppress(ReadError):  # mislabelled binary data is judged as an attachment
+                data = decode_declared(data, charset).encode()
         return attachment_text(data, name, budget, inline=not attached)
     text = decode_declared(data, charset)
     if kind == "text/html":

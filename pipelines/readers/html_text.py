@@ -33,6 +33,7 @@ _IMPLIED_ENDS = {
     "dd": (_tags("dt dd"), _tags("dl table")),
     "option": (_tags("option"), _tags("select")),
 }
+_TRACKED = _BLOCKS | {*_IMPLIED_ENDS, "select", "svg", "textarea"}
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _CHARSET = re.compile(
     rb"""<(?:meta[^<>]{0,200}?charset|\?xml[^<>]{0,80}?encoding)\s*=\s*["']?([\w.:-]+)""", re.I
@@ -60,12 +61,13 @@ class _Flow:
 
     parts: list[str] = field(default_factory=list)
     breaks: int = 0
+    label: str = ""  # a list item's number, which waits for the item's text
 
     def write(self, text: str) -> None:
         if text == " " and (self.breaks or not self.parts):
             return
-        self.parts.append("\n" * self.breaks + text)
-        self.breaks = 0
+        self.parts.append("\n" * self.breaks + self.label + text)
+        self.breaks, self.label = 0, ""
 
 
 @dataclass
@@ -105,10 +107,9 @@ class _Renderer(HTMLParser):
             if not (hides or self._hidden):
                 self._write_void(tag, attributes)
             return
-        if not (hides or tag in _BLOCKS or tag in _IMPLIED_ENDS or tag in ("select", "svg", "textarea")):
-            # Old pages never close <font>; inline tags matter only to find the end of a hidden one.
-            if not self._counts[tag]:
-                return
+        # Old pages never close <font>; inline tags matter only to find the end of a hidden one.
+        if not (hides or tag in _TRACKED or self._counts[tag]):
+            return
         element = _Element(tag, hides, selected="selected" in attributes)
         self._open.append(element)
         self._counts[tag] += 1
@@ -178,7 +179,7 @@ class _Renderer(HTMLParser):
         elif element.tag == "ol":
             element.number = _count(attributes.get("start"))
         elif element.tag == "li" and parent.tag == "ol":
-            self._flows[-1].write(f"{parent.number}. ")
+            self._flows[-1].label = f"{parent.number}. "
             parent.number += 1
 
     def _close_from(self, index: int) -> None:
@@ -200,6 +201,8 @@ class _Renderer(HTMLParser):
             text = "".join(self._flows.pop().parts)
             if self._open:
                 self._open[-1].options.append((element.selected, text))
+        elif element.tag == "li":
+            self._flows[-1].label = ""
         elif element.tag == "select" and element.options:
             chosen = [text for selected, text in element.options if selected] or [element.options[0][1]]
             self._flows[-1].write(f" {', '.join(chosen)} ")

@@ -19,7 +19,7 @@ from unmask.pipelines.readers.lines import (
 
 _MAX_SPLIT_DEPTH = 8
 _MAX_ROW_LINES = 8
-_NARROW_CELL = 14  # in font sizes
+_NARROW_CELL = 9  # in font sizes
 
 
 def page_text(pieces: list[Piece]) -> str:
@@ -52,20 +52,29 @@ def _block_text(lines: list[Line]) -> str:
 
 
 def _row_groups(lines: list[Line]) -> list[list[Line]]:
-    """Lines that may be one row each. A last cell that sits a little lower still belongs to its row."""
+    """Runs of lines that may be one table row each."""
     groups: list[list[Line]] = []
     for group in stream_groups(lines):
-        above = [piece for line in groups[-1] for piece in line] if groups else []
-        if (
-            len(above) >= 3
-            and group[0][0].left > max(piece.right for piece in above)
-            and group[0][0].is_value
-            and line_distance(groups[-1][-1], group[0]) < 1.3
-        ):
+        if groups and (_is_sunken_cell(groups[-1], group) or _is_centred_rest(groups[-1], group)):
             groups[-1] += group
         else:
             groups.append(group)
     return groups
+
+
+def _is_sunken_cell(above: list[Line], group: list[Line]) -> bool:
+    """Whether the group is the last cell of the row above, set a little lower."""
+    cells, first = [piece for line in above for piece in line], group[0][0]
+    is_beyond = first.left > max(piece.right for piece in cells)
+    return len(cells) >= 3 and is_beyond and first.is_value and line_distance(above[-1], group[0]) < 1.3
+
+
+def _is_centred_rest(above: list[Line], group: list[Line]) -> bool:
+    """Whether the group ends a cell begun above, and has further cells centred on that one."""
+    last = above[-1][-1]
+    first = min((piece for line in group for piece in line), key=lambda piece: piece.order)
+    continues = abs(first.left - last.left) < 0.5 * last.size and line_distance([last], [first]) < 1.6
+    return continues and group[0][0].left > last.right
 
 
 def _as_row(lines: list[Line]) -> list[Line] | None:
@@ -106,11 +115,11 @@ def _unwrap(stack: list[Line], limit: float) -> list[Line]:
     for above, line in pairwise(stack):
         last, first = above[-1], line[0]
         word_width = (first.right - first.left) * (len(first.text.split(" ")[0]) + 1) / len(first.text)
-        is_full = last.right + word_width > limit - last.size and ":" not in first.text
+        is_full = last.right + word_width > limit - last.size
         broke = is_full or first.text[0].islower() or last.text.endswith(",")
         same_font = abs(first.size - last.size) < 0.05 * last.size
         # Codes one above the other are separate values.
-        is_code = last.is_value or (" " not in last.text and any(map(str.isdigit, last.text)))
+        is_code = any(map(str.isdigit, last.text)) and (" " not in last.text or first.is_value)
         if broke and same_font and line_distance(above, line) < 1.6 and not is_code:
             joined[-1][-1] = replace(joined[-1][-1], text=f"{joined[-1][-1].text} {line_text(line)}")
         else:

@@ -20,18 +20,26 @@ def message_text(headers: dict[str, str], parts: Iterable[str]) -> str:
 def attachment_text(data: bytes, name: str, budget: Budget, *, inline: bool = False) -> str:
     """An attached document that cannot be read fails its message; other files are named in the text."""
     name = one_line(name) or "unnamed"
-    if inline and is_image(data):
-        from unmask.pipelines.readers.images import is_decoration
-
-        if is_decoration(data):
-            return ""
     with budget.inside():
         try:
+            if inline and _is_logo(data, name):
+                return ""
             return f"Attachment: {name}\n{read_within(data, name, budget).text}"
         except BinaryDataError:
             return f"Attachment: {name} (not a document, not read)"
         except ReadError as error:
             raise ReadError(error.code, f"attachment {error}", error.passing) from None
+
+
+def _is_logo(data: bytes, name: str) -> bool:
+    if not is_image(data):
+        return False
+    from unmask.pipelines.readers.images import is_decoration
+
+    try:
+        return is_decoration(data)
+    except ReadError as error:
+        raise error.about(name) from None
 
 
 def read_attached_archive(data: bytes, budget: Budget) -> DocumentText:

@@ -61,6 +61,9 @@ def _read_pictures(
 
 
 def _open(data: bytes) -> pypdfium2.PdfDocument:
+    # PDFium would rebuild what it can of an interrupted download, and lose the rest without a word.
+    if data.rfind(b"endobj") > data.rfind(b"startxref"):
+        raise ValueError("its end is missing")
     try:
         return pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:

@@ -33,8 +33,20 @@ _CHARACTERS = {
     "_": "-",
 }
 _FONT_CODE_PAGES = {
-    **{77: 10000, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258},
-    **{177: 1255, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250},
+    77: 10000,
+    128: 932,
+    129: 949,
+    134: 936,
+    136: 950,
+    161: 1253,
+    162: 1254,
+    163: 1258,
+    177: 1255,
+    178: 1256,
+    186: 1257,
+    204: 1251,
+    222: 874,
+    238: 1250,
 }
 _NAMED_CODE_PAGES = {"mac": 10000, "pc": 437, "pca": 850}
 
@@ -46,6 +58,7 @@ class _Story:
     parts: list[str] = field(default_factory=list)
     paragraph: list[str] = field(default_factory=list)  # or the cell so far
     cells: list[str] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
     boxes: list["_Story"] = field(default_factory=list)
 
     def take_paragraph(self) -> str:
@@ -55,11 +68,17 @@ class _Story:
 
     def end_row(self) -> None:
         if self.cells:
-            self.parts.append(table_text([self.cells]))
+            self.rows.append(self.cells)
         self.cells = []
 
-    def text(self) -> str:
+    def end_table(self) -> None:
         self.end_row()
+        if self.rows:
+            self.parts.append(table_text(self.rows))
+        self.rows = []
+
+    def text(self) -> str:
+        self.end_table()
         return tidy("\n".join([*self.parts, self.take_paragraph()]))
 
 
@@ -137,7 +156,7 @@ class _Parser:
         if group.skipped or group.hidden or group.deleted:
             return
         if text == "\n" and not group.in_table:
-            group.story.end_row()
+            group.story.end_table()
             group.story.parts.append(group.story.take_paragraph())
         else:
             group.story.paragraph.append(text)
