@@ -158,7 +158,7 @@ class Candidates:
         """Whether the span would have gone on, had the length limit let it."""
         end, length = self.scores.end, self.scores.length
         beyond = end[first + len(length) :]
-        if last - first < len(length) // 2 or not len(beyond):
+        if not len(beyond):
             return False
         return bool(torch.gt(beyond.max() + length[-1], end[last] + length[last - first]))
 

@@ -10,7 +10,7 @@ from unmask.engine.candidates import Pick
 from unmask.engine.holes import Form, Hole, Path
 from unmask.engine.judging import judge, pool
 from unmask.engine.refinement import Refinement
-from unmask.engine.rows import Row, Value
+from unmask.engine.rows import Row, Value, as_list
 from unmask.schemas.plan import Kind
 from unmask.schemas.record import Draft, Found
 
@@ -68,7 +68,7 @@ def _distinct(hole: Hole, found: list[Found]) -> list[Found]:
 def _rows(table: Form, windows: Sequence[Refinement]) -> list[Row]:
     if not table.columns:
         by_option = {
-            repr(_options(row.values[table.holes[0]])): row
+            as_list(row.values[table.holes[0]])[0].text: row
             for window in windows
             for row in window.rows[table]
         }
@@ -93,10 +93,6 @@ def _rows(table: Form, windows: Sequence[Refinement]) -> list[Row]:
             anchors.update(dict.fromkeys(_range(anchor.found), index))
             kept.append(row)
     return sorted(kept, key=_start)
-
-
-def _options(value: Value) -> Any:
-    return [found.value for found in value] if isinstance(value, list) else value and value.value
 
 
 def _start(row: Row) -> int:

@@ -13,10 +13,9 @@ from unmask.engine.candidates import Candidates, Floats, Passage, Pick
 from unmask.engine.canvas import Line, answer_text
 from unmask.engine.holes import Form, Hole
 from unmask.engine.judging import answer_chances, judge
-from unmask.engine.rows import Row, find_rows, quote_row
+from unmask.engine.rows import Row, as_list, find_rows, quote_row
 from unmask.engine.span_head import SpanScores
 from unmask.engine.span_model import Scores, SpanModel, Window
-from unmask.schemas.record import Found
 
 Canvas = list[Line]
 # Yields the canvases of one step, and is sent their scores.
@@ -180,10 +179,6 @@ class Refinement:
                 answer_text(found.value) for value in row.values.values() for found in as_list(value)
             )
         return quote_row(self.passage.text, self.passage.tokens, row.anchor.first, row.anchor.last)
-
-
-def as_list(value: Found | list[Found] | None) -> list[Found]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _opening_holes(table: Form) -> list[Hole]:

@@ -25,6 +25,11 @@ class Row:
     anchor: Pick | None  # None in a table that has only judged columns
     picks: dict[Hole, Pick] = field(default_factory=dict)
     values: dict[Hole, Value] = field(default_factory=dict)
+    links: dict[Hole, Floats] = field(default_factory=dict)  # for the lists inside it, by first token
+
+
+def as_list(value: Value) -> list[Found]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def find_rows(
@@ -49,6 +54,11 @@ def find_rows(
             if sum(pick.found.confidence for pick in row.picks.values()) > min(len(singles) - 1, 2) * 0.7
             and not any(pick.overlaps(other) for pick in row.picks.values() for other in claimed)
         ]
+    for hole in picks:
+        if owners := [row for row in rows if hole in row.links]:
+            for pick in picks[hole]:
+                owner = max(owners, key=lambda row: row.links[hole][pick.first])
+                owner.values[hole] = [*as_list(owner.values.get(hole)), pick.found]
     return sorted(rows, key=lambda row: row.anchor.first if row.anchor else 0)
 
 
@@ -74,11 +84,7 @@ def _fill(
             if pick:
                 row.picks[column.hole] = pick
         row.values = {hole: [pick.found] if hole.many else pick.found for hole, pick in row.picks.items()}
-    for column in links.keys() - singles:
-        owners = [int(links[column][:, pick.first].argmax()) for pick in picks[column.hole]]
-        for index, row in enumerate(rows):
-            owned = zip(picks[column.hole], owners, strict=True)
-            row.values[column.hole] = [pick.found for pick, owner in owned if owner == index]
+        row.links = {column.hole: links[column][index] for column in links if column.hole.many}
     return rows
 
 

@@ -16,7 +16,7 @@ from unmask.engine.tokens import Tokens
 from unmask.engine.word_match import MATCH_FEATURES, match_words
 
 WIDTH = 128
-IMPOSSIBLE = -1e4
+IMPOSSIBLE = -1e9  # finite, so that gradients through it are zero and not undefined
 _LENGTHS = torch.tensor([1, 2, 3, 4, 6, 8, 12, 16, 24, 40, 64])
 
 

@@ -18,7 +18,8 @@ from unmask.engine.layout import Gap, Shape, describe_layout
 
 Ints = NDArray[np.int64]
 
-_IRREGULAR_SPACE = re.compile(r"[\s\u200b\ufeff\x00-\x08]{2,}|[^\S ]|[\u200b\ufeff\x00-\x08]")
+_SPACES = "".join(c for c in map(chr, range(0x3001)) if c.isspace() or c < "\t") + "\u200b\ufeff"
+_IRREGULAR_SPACE = re.compile(f"[{_SPACES}]{{2,}}|(?! )[{_SPACES}]")
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\f\v\x85\u2028\u2029]")
 _SHOUTED_WORD = re.compile(r"(?<!\w)[A-ZÀ-ÖØ-Þ]{4,}(?!\w)")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -126,8 +127,7 @@ def _calm(text: str) -> str:
 def _regular_spacing(text: str) -> tuple[str, Ints]:
     """The text with one spelling for each kind of gap, and each character's offset (-1 if inserted)."""
     pieces, origins = [" "], [np.full(1, -1)]
-    done = len(text) - len(text.lstrip())
-    stop = len(text.rstrip())
+    done, stop = len(text) - len(text.lstrip(_SPACES)), len(text.rstrip(_SPACES))
     for gap in _IRREGULAR_SPACE.finditer(text, done, stop):
         breaks = len(_LINE_BREAK.findall(gap[0]))
         wide = "\t" in gap[0] or "  " in gap[0]

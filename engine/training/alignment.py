@@ -16,6 +16,7 @@ from unmask.schemas.plan import Kind
 from unmask.schemas.values import ValueReader
 
 Span = tuple[int, int]  # first and last token
+Places = Sequence[Sequence[Sequence[Span]]]
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _INSIDE_NUMBER = re.compile(r"(?<=\d)[.,:/-]\d|(?<=\d[.,:/-])\d")
@@ -49,9 +50,11 @@ class Aligner:
         readings = (self._reader.read(Kind.NUMBER, *match.span()) for match in _NUMBER.finditer(self._text))
         return [(reading.start, reading.end) for reading in readings if reading and reading.value == value]
 
-    def rows(self, places: Sequence[Sequence[Sequence[Span]]]) -> list[list[Span | None]]:
+    def rows(self, places: Places) -> list[list[Span | None]]:
         """One place for each cell, from `places[row][column]`: rows stay compact and do not share cells."""
-        order = _column_order(places)
+        return self._rows(places, _column_order(places, self._rows(places, Counter())))
+
+    def _rows(self, places: Places, order: Counter[tuple[int, int]]) -> list[list[Span | None]]:
         taken: set[Span] = set()
         chosen: list[list[Span | None]] = []
         previous = -1
@@ -98,14 +101,15 @@ class Aligner:
         return total, cells
 
 
-def _column_order(places: Sequence[Sequence[Sequence[Span]]]) -> Counter[tuple[int, int]]:
-    """Positive for (a, b) if column a stands before column b in the rows that leave no doubt."""
+def _column_order(places: Places, chosen: list[list[Span | None]]) -> Counter[tuple[int, int]]:
+    """Positive for (a, b) if column a stands before column b where their values differ."""
     order: Counter[tuple[int, int]] = Counter()
-    for row in places:
-        sure = sorted((cell[0], column) for column, cell in enumerate(row) if len(cell) == 1)
-        for (_, left), (_, right) in combinations(sure, 2):
-            order[left, right] += 1
-            order[right, left] -= 1
+    for row, cells in zip(places, chosen, strict=True):
+        placed = sorted((cell, column) for column, cell in enumerate(cells) if cell)
+        for (_, left), (_, right) in combinations(placed, 2):
+            if row[left] != row[right]:
+                order[left, right] += 1
+                order[right, left] -= 1
     return order
 
 

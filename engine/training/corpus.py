@@ -7,7 +7,6 @@ import json
 import random
 import re
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from unmask.engine.training.generators import GENERATORS
 from unmask.schemas.errors import UsageError
 
 Row = dict[str, Any]
+TYPICAL_TOKENS = 150  # of an example, until a source has been measured
 VALIDATION_SHARE = 25  # one text in this many
 
 
@@ -52,12 +52,17 @@ class Corpus:
         self._shares |= {f"generated_{name}": recipe.GENERATOR_SHARES[name] for name in GENERATORS}
         self._filler = [row["text"] for name in recipe.FILLER for row in self._files.get(name, [[]])[0]]
         self._seen = seen
-        self._spent: Counter[str] = Counter()
 
     def draw(self) -> tuple[str, Row, random.Random]:
-        """The next row of the source that is furthest behind its share, and the seed for its noise."""
-        name = min(self._shares, key=lambda name: (self._spent[name] + 150) / self._shares[name])
-        counts = self._seen.setdefault(name, {"examples": 0, "tokens": 0})
+        """A source, its next row, and the seed for that row's noise. All follow from `seen` alone."""
+        totals = {name: self._seen.get(name, {"examples": 0, "tokens": 0}) for name in self._shares}
+        weights = [
+            share * (totals[name]["examples"] + 1) / (totals[name]["tokens"] + TYPICAL_TOKENS)
+            for name, share in self._shares.items()
+        ]
+        drawn = sum(counts["examples"] for counts in totals.values())
+        (name,) = random.Random(drawn).choices(list(self._shares), weights)
+        counts = self._seen.setdefault(name, totals[name])
         rng = random.Random(f"{name} {counts['examples']}")
         if name in self._generators:
             row = self._generators[name](rng)
@@ -69,7 +74,6 @@ class Corpus:
         return name, self._vary(row, rng), rng
 
     def spend(self, name: str, tokens: int) -> None:
-        self._spent[name] += max(tokens, 1)
         self._seen[name]["tokens"] += tokens
 
     def validation(self, per_thousand: int) -> Iterator[Row]:

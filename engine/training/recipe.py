@@ -32,7 +32,7 @@ FILE_SHARES = {
     "booking_slots": 3,
     "us_addresses": 2,
 }
-GENERATOR_SHARES = {"receipt": 80, "invoice": 110, "table": 45, "statement": 40}
+GENERATOR_SHARES = {"receipt": 80, "invoice": 110, "table": 50, "statement": 35}
 
 # Their field names say too little for the description to be dropped.
 NEED_DESCRIPTIONS = {"squad", "tatqa", "boolq", "nli_pairs", "redocred", "nlupp"}
