@@ -13,6 +13,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -71,10 +72,20 @@ def run_job(source: str, output: str) -> None:
     from unmask.schemas.loading import load_plan
 
     columns = Columns(text="body", id="id") if source.endswith(".csv") else Columns()
+    began = time.process_time()
     report = Job(plan=load_plan(SCHEMA), stream=NoModel(), columns=columns).save_to([source], output)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     done = report.statuses["ok"] + report.unchanged
-    print(json.dumps({"documents": done, "seconds": report.seconds, "megabytes": peak / 1e6}))
+    print(
+        json.dumps(
+            {
+                "documents": done,
+                "seconds": report.seconds,
+                "cpu": time.process_time() - began,
+                "megabytes": peak / 1e6,
+            }
+        )
+    )
 
 
 def measure(label: str, source: Path, output: str, count: int) -> dict[str, float]:
@@ -84,7 +95,8 @@ def measure(label: str, source: Path, output: str, count: int) -> dict[str, floa
         raise SystemExit(f"{label}: {found['documents']} rows for {count} documents")
     found["rate"] = count / found["seconds"]
     print(
-        f"| {label} | {count:,} | {found['seconds']:.1f} | {found['rate']:,.0f} | {found['megabytes']:.0f} |"
+        f"| {label} | {count:,} |",
+        "{seconds:.1f} | {cpu:.1f} | {rate:,.0f} | {megabytes:.0f} |".format(**found),
     )
     return found
 
@@ -99,7 +111,7 @@ def main() -> int:
         run_job(*arguments.job)
         return 0
 
-    print("| Job | Documents | Seconds | Documents/s | Peak MB |\n|---|---|---|---|---|")
+    print("| Job | Documents | Seconds | CPU seconds | Documents/s | Peak MB |\n|---|---|---|---|---|---|")
     table_jobs = {"CSV to dataset": "out/", "CSV to dataset, rerun": "out/", "CSV to one file": "out.parquet"}
     results: dict[str, list[dict[str, float]]] = {}
     for write, smaller, jobs in (
@@ -115,11 +127,11 @@ def main() -> int:
     print("\n| Ten times the documents | Time | Memory | Targets |\n|---|---|---|---|")
     missed = False
     for label, (small, large) in results.items():
-        time, memory = (large[key] / small[key] for key in ("seconds", "megabytes"))
+        slower, larger = (large[key] / small[key] for key in ("seconds", "megabytes"))
         fast = label not in table_jobs or large["rate"] >= FEWEST_ROWS_PER_SECOND
-        met = fast and time <= MOST_TIME_GROWTH and memory <= MOST_MEMORY_GROWTH
+        met = fast and slower <= MOST_TIME_GROWTH and larger <= MOST_MEMORY_GROWTH
         missed = missed or not met
-        print(f"| {label} | {time:.1f}x | {memory:.2f}x | {'met' if met else 'missed'} |")
+        print(f"| {label} | {slower:.1f}x | {larger:.2f}x | {'met' if met else 'missed'} |")
     return int(missed)
 
 

@@ -35,6 +35,8 @@ def common_type(types: Iterable[pa.DataType]) -> pa.DataType:
     distinct = {plain_type(type_) for type_ in types} - {pa.null()}
     if len(distinct) <= 1:
         return distinct.pop() if distinct else pa.null()
+    if distinct & {pa.int64(), pa.uint64()} and any(map(pa.types.is_floating, distinct)):
+        return pa.string()
     try:
         schemas = [pa.schema([("column", type_)]) for type_ in sorted(distinct, key=str)]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type

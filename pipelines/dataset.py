@@ -98,7 +98,9 @@ class Dataset:
         self.clear()
         self.state.make_folder()
         self.manifest, self.schema = manifest, schema
-        self._store(self._new_name(), schema.empty_table())
+        first = self._new_name()
+        self._store(first, schema.empty_table())
+        self._inspect(self.folder / first)  # takes the types as Parquet gives them back, as later runs will
         for table in tables:
             self.commit(table, [None] * len(table))
         self.record()

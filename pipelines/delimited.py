@@ -51,6 +51,9 @@ class DelimitedFile:
         """Blank lines are left out. A row of empty cells has no values."""
         width = len(self.columns)
         for cells in self._records:
+            if len(cells.values) == width and cells.values[0].strip(_PADDING) not in ("", self.columns[0]):
+                yield cells  # nearly every row
+                continue
             filled = [index for index, cell in enumerate(cells.values) if cell.strip(_PADDING)]
             if cells.problem:
                 yield cells

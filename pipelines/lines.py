@@ -41,12 +41,12 @@ def read_lines(file: IO[bytes]) -> Iterator[str]:
         stream: Any = gzip.GzipFile(fileobj=file, mode="rb") if compressed else file
         encoding = _encoding_of(stream)
         stream.seek(0)
-        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
-        while line := text.readline(MAX_LINE_CHARACTERS + 1):
-            if len(line) > MAX_LINE_CHARACTERS:
-                limit = f"{MAX_LINE_CHARACTERS:,} characters"
-                raise ReadError("too_large", f"a line is longer than {limit}, the limit")
-            yield line
+        with io.TextIOWrapper(stream, encoding, "surrogateescape", newline="") as text:
+            while line := text.readline(MAX_LINE_CHARACTERS + 1):
+                if len(line) > MAX_LINE_CHARACTERS:
+                    limit = f"{MAX_LINE_CHARACTERS:,} characters"
+                    raise ReadError("too_large", f"a line is longer than {limit}, the limit")
+                yield line
     except _DAMAGE as error:
         raise ReadError("damaged", f"the file is damaged or cut short ({error})") from error
 

@@ -116,7 +116,7 @@ class FileOutput(Output):
         digest = _digest(draft)
         if self._suffix != ".parquet":
             self._remember([self._found, digest], exists=False)
-        if digest == self._found:
+        if digest == self._found and self.location.exists():
             draft.remove()
         else:
             written.guard()

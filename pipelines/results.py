@@ -4,18 +4,19 @@ import os
 import pickle
 from collections.abc import Iterable
 
-import pyarrow as pa
-
 from unmask.pipelines.dataset import Dataset
 from unmask.pipelines.documents import Document
 from unmask.pipelines.rows import Layout, Result
 from unmask.pipelines.scratch import Scratch
 
+_RESULTS_PER_WRITE = 200
+_FILTER_BYTES = 2**22
 
-def content_key(source: str | None, row: int | None, hash: str) -> str:
+
+def content_key(source: str | None, row: int | None, digest: str) -> str:
     # A file's extension can decide how the same bytes are read.
     suffix = os.path.splitext(source or "")[1].lower() if row is None else ""
-    return hash[:40] + suffix
+    return digest[:40] + suffix
 
 
 def content_of(document: Document) -> str:
@@ -32,29 +33,35 @@ class Results:
         self._numbered = "_row" in layout.schema.names
         self._dataset = dataset
         self._loaded: set[str] = set()
+        self._unwritten: dict[str, bytes] = {}
+        # Most content is new, and a zero here says so without a query.
+        self._maybe_known = bytearray(_FILTER_BYTES)
         scratch.run("CREATE TABLE results (content TEXT PRIMARY KEY, part, result)")
 
     def locate(self, part: str, contents: Iterable[str]) -> None:
-        rows = ((content, part) for content in contents)
+        rows = [(content, part) for content in contents]
+        for content, _ in rows:
+            self._maybe_known[hash(content) % _FILTER_BYTES] = 1
         self._scratch.run_many("INSERT OR IGNORE INTO results VALUES (?, ?, NULL)", rows)
 
     def has(self, document: Document) -> bool:
-        return (
-            self._scratch.first("SELECT 1 FROM results WHERE content = ?", content_of(document)) is not None
-        )
+        return self._find(content_of(document)) is not None
 
     def get(self, content: str) -> Result | None:
-        query = "SELECT part, result FROM results WHERE content = ?"
-        found = self._scratch.first(query, content)
-        if found is None:
-            return None
-        if found[1] is None:
-            self.load(found[0])
-            found = self._scratch.first(query, content)
-        return pickle.loads(found[1])
+        found = self._find(content)
+        if isinstance(found, str):
+            self.load(found)
+            found = self._find(content)
+        return pickle.loads(found) if isinstance(found, bytes) else None
 
     def put(self, content: str, result: Result) -> None:
-        self._scratch.run("INSERT OR REPLACE INTO results VALUES (?, NULL, ?)", content, pickle.dumps(result))
+        with self._scratch.lock:
+            self._maybe_known[hash(content) % _FILTER_BYTES] = 1
+            self._unwritten[content] = pickle.dumps(result)
+            if len(self._unwritten) >= _RESULTS_PER_WRITE or "_text" in result:
+                statement = "INSERT OR REPLACE INTO results VALUES (?, NULL, ?)"
+                self._scratch.run_many(statement, self._unwritten.items())
+                self._unwritten.clear()
 
     def load(self, part: str) -> None:
         """Also called before a row of the part is replaced: its content may turn up under another name."""
@@ -62,10 +69,21 @@ class Results:
         with self._scratch.lock:
             if part in self._loaded:
                 return
-            table: pa.Table = self._dataset.read(part, self._names)
-            for batch in table.to_batches(500):
+            for batch in self._dataset.read(part, self._names).to_batches(_RESULTS_PER_WRITE):
                 for result in batch.to_pylist():
-                    source, hash = result.pop("_source"), result.pop("_hash")
-                    if hash and result["_status"] != "error":
-                        self.put(content_key(source, 0 if self._numbered else None, hash), result)
+                    source, digest = result.pop("_source"), result.pop("_hash")
+                    if digest and result["_status"] != "error":
+                        self.put(content_key(source, 0 if self._numbered else None, digest), result)
             self._loaded.add(part)
+
+    def _find(self, content: str) -> bytes | str | None:
+        """The pickled result, or else the name of the part that has it."""
+        if not self._maybe_known[hash(content) % _FILTER_BYTES]:
+            return None
+        with self._scratch.lock:
+            if content in self._unwritten:
+                return self._unwritten[content]
+            found = self._scratch.first(
+                "SELECT coalesce(result, part) FROM results WHERE content = ?", content
+            )
+        return found and found[0]

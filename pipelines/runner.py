@@ -22,7 +22,6 @@ from unmask.schemas.validation import blank
 
 _POLL_SECONDS = 0.1
 _CHUNKS_AHEAD = 8
-_ROWS_QUEUED = 1000
 _ROWS_PER_WRITE = 2500
 # The model finishes what it holds, without new documents, when input has stalled for this long...
 _STALL_SECONDS = 1.0
@@ -188,37 +187,44 @@ class _Feeder(_Helper):
 
 
 class _Writer(_Helper):
+    """Wakes once for a batch, not for each row: switching threads would cost more than the row itself."""
+
     def __init__(self, write: Callable[[list[Row]], None], seconds: float) -> None:
         self._write = write
         self._seconds = seconds
-        self._queue: Queue[Row | None] = Queue(_ROWS_QUEUED)
+        self._rows: list[Row] = []
+        self._weight = 0
+        self._changed = threading.Condition()
         super().__init__("unmask-write")
 
-    def put(self, row: Row | None) -> None:
-        while True:
-            self.check()
-            try:
-                return self._queue.put(row, timeout=_POLL_SECONDS)
-            except Full:
-                continue
+    def put(self, row: Row) -> None:
+        with self._changed:
+            self._rows.append(row)
+            self._weight += _weight(row)
+            while self._weight >= _ROWS_PER_WRITE and self._failure is None:
+                self._changed.notify_all()
+                self._changed.wait(_POLL_SECONDS)
+        self.check()
 
     def close(self) -> None:
-        self.put(None)
+        with self._changed:
+            self.stop()
+            self._changed.notify_all()
         self.join()
         self.check()
 
+    def _is_due(self) -> bool:
+        return self._weight >= _ROWS_PER_WRITE or self._stopping.is_set()
+
     def _work(self) -> None:
-        while (row := self._queue.get()) is not None:
-            rows, weight = [row], _weight(row)
-            deadline = time.monotonic() + self._seconds
-            with suppress(Empty):
-                while weight < _ROWS_PER_WRITE and (left := deadline - time.monotonic()) > 0:
-                    if (row := self._queue.get(timeout=left)) is None:
-                        return self._write(rows)
-                    rows.append(row)
-                    weight += _weight(row)
-            self._write(rows)
-        return None
+        last = False
+        while not last:
+            with self._changed:
+                self._changed.wait_for(self._is_due, self._seconds)
+                rows, self._rows, self._weight, last = self._rows, [], 0, self._stopping.is_set()
+                self._changed.notify_all()
+            if rows:
+                self._write(rows)
 
 
 def _weight(row: Row) -> int:

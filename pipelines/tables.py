@@ -156,7 +156,7 @@ def _delimited_rows(lines: Iterable[str], wanted: Sequence[str]) -> Iterator[_Ce
         if problem:
             # Past the first cell, there is no telling which column a cell of a broken row is in.
             cells = [cell if index == 0 else None for index, cell in zip(indices, cells, strict=True)]
-        yield row, cells, sum(len(cell) for cell in cells if cell), problem and f"line {line}: {problem}"
+        yield row, cells, sum(map(len, values)), problem and f"line {line}: {problem}"
 
 
 def _json_rows(lines: Iterable[str], wanted: Sequence[str]) -> Iterator[_Cells]:

@@ -40,6 +40,8 @@ class ScriptedStream:
             return blank(self.plan, Status.EMPTY)
         self.seen.append(text)
         self.tokens += len(text.split())
+        if order := re.search(r"say (\S+)", text):
+            Path(order[1]).touch()
         if order := re.search(r"think for ([\d.]+)", text):
             time.sleep(float(order[1]))
         if order := re.search(r"think until (\S+)", text):

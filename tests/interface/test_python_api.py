@@ -1,0 +1,143 @@
+import os
+import pickle
+import subprocess
+import sys
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scripted_model
+from pydantic import BaseModel, field_validator
+
+import unmask
+
+pytestmark = pytest.mark.usefixtures("scripted")
+
+
+class Invoice(BaseModel):
+    name: str
+    total: Decimal
+    due: date | None = None
+
+    @field_validator("name")
+    @classmethod
+    def greet(cls, name):
+        return f"Dear {name}"
+
+
+def test_texts_give_a_typed_frame_in_order_and_print_nothing(capfd):
+    texts = ["name: Ann\ntotal: 12.50\ndue: 2025-03-01", None, "name: Bo", "", "name: Bo"]
+    frame = unmask.extract(texts=iter(texts), schema=Invoice)
+    assert frame["_status"].to_list() == ["ok", "empty", "incomplete", "empty", "incomplete"]
+    assert frame.select("name", "total", "due", "_row").row(0) == (
+        "Dear Ann",
+        Decimal("12.5"),
+        date(2025, 3, 1),
+        0,
+    )
+    assert unmask.extract(texts=[], schema=Invoice).schema == frame.schema
+    assert capfd.readouterr() == ("", "")
+
+
+def test_paths_and_the_resumable_job():
+    options = {"text_column": "body", "id_column": "id", "keep": "state"}
+    frame = unmask.extract([Path("t.csv")], "name", **options)
+    assert frame.select("_id", "name", "state").rows() == [("007", "Ann", "open"), ("8", "Bo", "shut")]
+    assert unmask.run("t.csv", "name", output=Path("out/"), **options).statuses["ok"] == 2
+    assert pl.read_parquet("out/*.parquet").drop("_extracted_at").equals(frame.drop("_extracted_at"))
+    assert unmask.run("t.csv", "name", "out/", **options).unchanged == 2
+    Path("t.csv").write_text("id,body,state\n1,name: Cy,open\n")
+    with pytest.warns(UserWarning, match="1 of the 2 rows") as caught:
+        unmask.run("t.csv", "name", "out/", overwrite=True, **options)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"source": "Invoice 17 from Ann"}, "no such file"),
+        ({"texts": "name: Ann"}, r"texts=\[text\]"),
+        ({"texts": [b"name: Ann"]}, "bytes"),
+        ({"source": pl.DataFrame({"a": ["b"]})}, "Extractor"),
+        ({"source": "t.csv", "texts": []}, "not both"),
+        ({"texts": [], "effort": "most"}, "effort"),
+    ],
+)
+def test_wrong_calls_say_what_to_do(arguments, message):
+    with pytest.raises(unmask.UsageError, match=message):
+        unmask.extract(schema="name", **arguments)
+
+
+def test_one_gives_an_instance_or_raises_with_the_partial_row():
+    extractor = unmask.Extractor(Invoice)
+    assert extractor.one("name: Ann\ntotal: 3") == Invoice(name="Ann", total=3)
+    with pytest.raises(unmask.ExtractionError, match=r"incomplete.*total") as raised:
+        extractor.one("name: Ann")
+    row = pickle.loads(pickle.dumps(raised.value)).row
+    assert (row["total"], row["_status"], row["_evidence"][0]["text"]) == (None, "incomplete", "Ann")
+    with pytest.raises(unmask.ExtractionError, match="empty"):
+        extractor.one(" ")
+
+
+def test_an_extractor_survives_pickling_after_use():
+    extractor = unmask.Extractor("name")
+    assert extractor.one("name: Ann") == {"name": "Ann"}
+    assert pickle.loads(pickle.dumps(extractor)).one("name: Bo") == {"name": "Bo"}
+
+
+@pytest.mark.parametrize("kind", [pa.table, pa.record_batch, pl.DataFrame, pd.DataFrame])
+def test_arrow_in_arrow_out_row_for_row(kind):
+    names = [None if row % 50 == 7 else f"N{row % 400}" for row in range(600)]
+    table = kind({"id": list(range(600)), "body": [name and f"name: {name}" for name in names]})
+    found = unmask.Extractor("name")(table, text_column="body", id_column="id")
+    assert found.select(["name", "_id"]).to_pydict() == {"name": names, "_id": list(range(600))}
+    with pytest.raises(unmask.UsageError, match="'id', 'body'"):
+        unmask.Extractor("name")(table)
+
+
+def test_expr_is_a_struct_column_in_eager_and_lazy_frames():
+    frame = pl.DataFrame({"body": ["name: Ann\ntotal: 3", None, "name: Bo"]})
+    column = unmask.expr("body", Invoice)
+    found = frame.with_columns(column)
+    assert found.columns == ["body", "extracted"]
+    assert found.unnest("extracted").select("total", "_status").rows() == [
+        (3, "ok"),
+        (None, "empty"),
+        (None, "incomplete"),
+    ]
+    lazy = frame.lazy().with_columns(column)
+    assert lazy.collect_schema() == found.schema
+    assert lazy.collect(engine="streaming").equals(found)
+    assert frame.clear().with_columns(column).schema == found.schema
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda schema: unmask.Extractor(schema),
+        lambda schema: unmask.expr("body", schema),
+        lambda schema: unmask.extract(texts=[], schema=schema),
+    ],
+)
+def test_schema_advice_is_one_warning_at_the_callers_line(call):
+    with pytest.warns(unmask.SchemaWarning, match="summary") as caught:
+        call("summary")
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_script_without_a_main_guard_runs_once():
+    Path("a.txt").write_text("name: Ann")
+    Path("pickle.py").write_text("raise SystemExit('a module in the working folder was imported')")
+    os.mkdir("scripts")
+    Path("scripts/mine.py").write_text(
+        f"import sys; sys.path.append({os.path.dirname(scripted_model.__file__)!r})\n"
+        "import scripted_model, unmask, unmask.pipelines.extraction as model\n"
+        "model.RecordStream = scripted_model.ScriptedStream\n"
+        "print('started', unmask.run('a.txt', 'name', 'out/').statuses['ok'])\n"
+    )
+    result = subprocess.run([sys.executable, "scripts/mine.py"], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("started 1\n", "")
