@@ -9,6 +9,7 @@ _LINE_END = re.compile("\r\r\n|\r\n|[\r\v\f\x85\u2028\u2029]")
 _UNPRINTED = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff\ufffe\uffff]"
 )
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")  # colours in a saved log
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Ligatures, and shapes that fonts pass off as letters: Arabic forms and Kangxi radicals.
 _GLYPH_FORM = re.compile("[\ufb00-\ufdef\ufe70-\ufefc\u2f00-\u2fd5]")
@@ -21,7 +22,7 @@ def normalise(text: str) -> str:
     """NFC with "\\n" line ends, ligatures expanded, and nothing that cannot be printed or stored."""
     if _SURROGATE.search(text):
         text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    text = _UNPRINTED.sub("", _LINE_END.sub("\n", text))
+    text = _UNPRINTED.sub("", _LINE_END.sub("\n", _TERMINAL_CODE.sub("", text)))
     text = _GLYPH_FORM.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
     return unicodedata.normalize("NFC", text)
 

@@ -42,8 +42,9 @@ _INSIDE_WORDS = "’´–—…·\xa0\xad"
 _BESIDE_WORDS = "‘“”„‚«»•¡¿°®™©µ×"
 _AFTER_WORDS = "€£¥¢§²³ºª±½¼¾‰÷"
 _WORD_WITH_HIGH_BYTE = re.compile(rb"[A-Za-z]?[\x80-\xff][A-Za-z\x80-\xff]{0,40}")
-# What Søren, crème, señor and teşekkür become in the wrong code page.
-_UNSPELLABLE = re.compile("[b-df-hj-np-tv-xz][řč][b-df-hj-np-tv-xz]|.ń[aeiou]|[a-z]þ.", re.I)
+# What Søren, crème, señor, teşekkür, środa and město become in the wrong code page.
+_CONSONANT = "[b-df-hj-np-tv-xz]"
+_UNSPELLABLE = re.compile(f"{_CONSONANT}[řčųį]{_CONSONANT}|.ń[aeiou]|[a-z]þ.|.œ[^uid]|.ì[a-z]", re.I)
 _SAMPLE_BYTES = 32_768
 
 
@@ -55,16 +56,24 @@ def guess_code_page(data: bytes) -> str:
         sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b" ")) + 1] or sample
     words = _WORD_WITH_HIGH_BYTE.findall(sample)
     scores = {codec: _plausibility(words, codec) for codec in _ALPHABETS}
-    latin = max(scores, key=lambda codec: scores[codec] + 0.1 * (codec == "cp1252"))
+    head_start = 0.3 / max(len(words), 10)  # for the commonest code page; it counts less as evidence grows
+    latin = max(scores, key=lambda codec: scores[codec] + head_start * (codec == "cp1252"))
     if scores[latin] >= 0.75:
         return latin
 
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_OTHER_SCRIPTS, preemptive_behaviour=False).best()
+    candidates = [codec for codec in _OTHER_SCRIPTS if codec != "cp949" or _may_be_korean(sample)]
+    match = from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False).best()
     if match is None and scores[latin] < 0.5:
-        match = from_bytes(sample, cp_isolation=_OTHER_SCRIPTS, threshold=1.0).best()
+        match = from_bytes(sample, cp_isolation=candidates, threshold=1.0).best()
     return match.encoding if match else latin
+
+
+def _may_be_korean(sample: bytes) -> bool:
+    """Any Chinese or Japanese decodes as Korean too, but to rare syllables and ideographs."""
+    pairs = re.findall(rb"[\x80-\xff].", sample, re.S)
+    return sum(0xB0 <= lead <= 0xC8 and trail > 0xA0 for lead, trail in pairs) >= 0.8 * len(pairs)
 
 
 def _plausibility(words: list[bytes], codec: str) -> float:

@@ -63,7 +63,8 @@ def _parts(part: Message, budget: limits.Budget, depth: int) -> Iterator[str]:
             yield from (f"Attached message:\n{_message(child, budget)}" for child in children)
     elif kind == "multipart/alternative":
         # The last version is the richest, and the one that mail programs show. An invitation adds a calendar.
-        for child in sorted(children[::-1], key=lambda child: child.get_content_type() == "text/calendar"):
+        ranked = sorted(children, key=lambda child: child.get_content_type() != "text/calendar")
+        for child in reversed(ranked):
             texts = list(_parts(child, budget, depth + 1))
             if any(text.strip() for text in texts):
                 yield from texts

@@ -49,10 +49,18 @@ def read_html(data: bytes, budget: limits.Budget) -> DocumentText:
 
 def html_to_text(markup: str) -> str:
     parser = _Renderer()
-    # Word writes conditionals such as <![if !supportLists]>, which older parsers reject.
-    parser.feed(re.sub(r"<!\[(?!CDATA\[)", "<!", markup))
+    parser.feed(_mend(markup))
     parser.close()
     return tidy(parser.finish())
+
+
+def _mend(markup: str) -> str:
+    """Remove what Python's parser rejects, or takes quadratic time over."""
+    markup = re.sub(r"<!\[(?!CDATA\[)", "<!", markup)  # Word's conditionals, such as <![if !supportLists]>
+    for opening, closing, instead in (("<!--", "-->", ""), ("<", ">", "&lt;")):
+        closed, end, rest = markup.rpartition(closing)
+        markup = closed + end + rest.replace(opening, instead)
+    return markup
 
 
 @dataclass

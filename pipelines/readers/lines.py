@@ -89,7 +89,8 @@ def _separator(left: Piece, right: Piece, gap: float) -> str:
         return " "
     # A quantity of 1 beside a price of 250,00 must not read as 1 250,00.
     between_numbers = left.text[-1].isdigit() and right.text[0].isdigit()
-    widest_space = 0.8 * _WIDE_GAP if left.is_value or right.is_value else _WIDE_GAP
+    beside_value = (left.is_value or right.is_value) and left.size == right.size
+    widest_space = 0.8 * _WIDE_GAP if beside_value else _WIDE_GAP
     if gap > widest_space or (gap > CELL_GAP and between_numbers and not _is_typewritten_space(left, gap)):
         return "\t"
     return "" if -0.3 < gap < 0.1 and not between_numbers else " "

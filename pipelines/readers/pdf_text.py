@@ -57,7 +57,7 @@ def read_glyphs(page: pypdfium2.PdfPage) -> list[Glyph]:
     handle = text_page.raw
     left, bottom, right, top = page.get_bbox()
     box, matrix, x, y = pdfium.FS_RECTF(), pdfium.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
-    glyphs = []
+    glyphs: list[Glyph] = []
     after_space = guessed_space = on_page = False
     unmapped = 0
     for index in range(text_page.count_chars()):

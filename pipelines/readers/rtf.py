@@ -110,7 +110,7 @@ class _Parser:
         self._to_skip = 0
 
     def parse(self, data: bytes) -> str:
-        position = data.index(b"{")
+        position, last_paragraph = data.index(b"{"), data.rfind(rb"\par")
         while token := _TOKEN.search(data, position):
             position = token.end()
             symbol = (token["symbol"] or b"").decode("latin-1")
@@ -127,7 +127,7 @@ class _Parser:
             elif token["brace"]:
                 self._groups.pop()
                 if len(self._groups) == 1:
-                    if not re.search(rb"\\par", data[position:]):
+                    if position > last_paragraph:
                         return self._text()
                     self._groups.append(_Group(self._body))  # a brace too many; the text goes on
             elif token["word"] == b"bin":

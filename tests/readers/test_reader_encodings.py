@@ -44,6 +44,7 @@ def test_unicode_with_and_without_a_mark(codec, text):
         ("cp1250", "Zapłać fakturę do piątku, dziękuję"),
         ("cp1250", "Příliš žluťoučký kůň úpěl"),
         ("iso8859-2", "Proszę zapłacić fakturę do piątku, środa też"),
+        ("cp1250", "Fürdő utca, Győr, számla"),
         ("cp1254", "Ödeme yapıldı, teşekkür ederiz"),
         ("mac-roman", "Grüße aus Köln, schöne Bücher"),
         ("cp850", "Grüße aus Köln, schöne Bücher"),

@@ -30,6 +30,7 @@ def test_page_at():
 
 
 def test_text_is_normalised():
+    assert read_document(b"\x1b[1;32mPaid\x1b[0m", "a.log").text == "Paid"
     assert read_document("o\ufb03ce\r\nCafe\u0301\rco\xadop".encode(), "a.txt").text == "office\nCafé\ncoop"
 
 

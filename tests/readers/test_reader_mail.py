@@ -33,10 +33,8 @@ def test_headers_and_one_version_of_the_body():
 
 
 def test_raw_headers_declared_charsets_and_flowed_lines():
-    data = (
-        "From: Müller, Jo\r\nDate: yesterday\r\nContent-Type: text/plain; charset=koi8-r; format=flowed\r\n\r\n".encode()
-        + "Да \r\nнет\r\n".encode("koi8-r")
-    )
+    head = "From: Müller, Jo\r\nDate: yesterday\r\nContent-Type: text/plain; charset=koi8-r; format=flowed"
+    data = f"{head}\r\n\r\n".encode() + "Да \r\nнет\r\n".encode("koi8-r")
     assert text_of(data) == "From: Müller, Jo\nDate: yesterday\n\nДа нет"
 
 

@@ -116,7 +116,8 @@ def test_open_document_text(open_document):
         "<p>Net<s/><span>100</span><note><note-citation>1</note-citation>"
         "<note-body><p>EUR</p></note-body></note>"
         "<frame><text-box><p>boxed</p></text-box></frame> due</p>"
-        "<table><table-row><table-cell><p>a</p></table-cell><table-cell><p>b</p></table-cell>"
+        "<table><table-row><table-cell><p>a</p></table-cell>"
+        "<table-cell><p>b</p></table-cell>"
         "</table-row></table></text>"
     )
     text = read_document(open_document(body), "a.odt").text
@@ -125,7 +126,8 @@ def test_open_document_text(open_document):
 
 def test_open_document_repeats_cost_nothing_when_empty_and_are_limited_when_not(open_document, refusal):
     sheet = (
-        '<spreadsheet><table name="S"><table-row><table-cell number-columns-repeated="2"><p>5%</p></table-cell>'
+        '<spreadsheet><table name="S"><table-row>'
+        '<table-cell number-columns-repeated="2"><p>5%</p></table-cell>'
         '</table-row><table-row number-rows-repeated="1000000"><table-cell number-columns-repeated="16000">{}'
         "</table-cell></table-row></table></spreadsheet>"
     )

@@ -51,6 +51,7 @@ def test_doubtful_csv_is_left_as_it_is(source):
             "Ann\n1 Elm St\nOslo\n\nBo\n2 Oak St",
         ),
         ("<ol start=3><li>a<li><p>b</p></ol><ul><li>c</ul>", "3. a\n4. b\nc"),
+        ("<p>a <!-- never closed <b and c", "a never closed <b and c"),
         ("<pre>Nut     2\nBolt    3</pre>", "Nut\t2\nBolt\t3"),
         ("Name <input value=Ann><input type=hidden value=x><input type=checkbox checked>", "Name Ann [x]"),
         ("Size <select><option>S<optgroup><option selected>M</optgroup></select>", "Size M"),
