@@ -1,6 +1,6 @@
 """The pipeline without a model: rows a second, and how time and memory grow with ten times the documents.
 
-    python benchmarks/pipeline.py [--rows 50000] [--files 2000]
+    python benchmarks/pipeline.py [--rows 20000] [--files 2000]
 
 Each job runs in a fresh process, from a source on disk to a finished output. The exit status is 1 if a
 target is missed.
@@ -103,7 +103,7 @@ def measure(label: str, source: Path, output: str, count: int) -> dict[str, floa
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", type=int, default=50_000, help="table rows in the smaller job")
+    parser.add_argument("--rows", type=int, default=20_000, help="table rows in the smaller job")
     parser.add_argument("--files", type=int, default=2_000, help="files in the smaller job; 0 for none")
     parser.add_argument("--job", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

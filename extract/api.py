@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -110,13 +110,10 @@ class _WarnOfLoss(Observer):
             warnings.warn(message, stacklevel=6)
 
 
-def _paths(source: object) -> list[PathLike]:
+def _paths(source: Any) -> list[PathLike]:
     is_table = hasattr(source, "__arrow_c_stream__")
-    paths = (
-        list(source)
-        if isinstance(source, Iterable) and not isinstance(source, str) and not is_table
-        else [source]
-    )
+    several = isinstance(source, Iterable) and not isinstance(source, str) and not is_table
+    paths = list(source) if several else [source]
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             advice = "for data in memory, use texts=[...], unmask.Extractor or unmask.expr"

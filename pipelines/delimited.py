@@ -89,7 +89,7 @@ class DelimitedFile:
             self._line += len(self._taken)
             if any(map(UNDECODED.search, self._taken)):
                 problem = "it holds bytes that are not text in the file's encoding; save it as UTF-8"
-            if len(self._taken) > 1 or self._taken[0].strip(_PADDING):
+            if len(self._taken) > 1 or not _is_blank(self._taken[0]):
                 yield Cells(first, values, problem)
 
     def _recover(self) -> tuple[list[str], str | None]:
@@ -107,16 +107,24 @@ class DelimitedFile:
 def _find_header(head: list[str], delimiters: str, column: str, hinted: bool) -> tuple[str, int]:
     """The delimiter and the header's line; if no line names the column, the likeliest header."""
     candidates = []
-    for index, line in enumerate(head):
-        if not line.strip(_PADDING) or (hinted and index == 0):
-            continue
-        for rank, delimiter in enumerate(delimiters):
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            names_it = any(same_name(cell, column) for cell in cells)
+    for rank, delimiter in enumerate(delimiters):
+        fullest = 0  # of the lines since the last blank one
+        for index in range(hinted, len(head)):
+            if _is_blank(head[index]):
+                fullest = 0
+                continue
+            cells = next(csv.reader(head[index:], delimiter=delimiter, skipinitialspace=True))
             filled = sum(1 for cell in cells if cell.strip())
+            # Below a line as full as itself, this is a row of data that happens to hold the name.
+            names_it = filled > fullest and any(same_name(cell, column) for cell in cells)
+            fullest = max(fullest, filled)
             candidates.append((names_it, min(filled, 2), -index, len(cells), -rank))
     if not candidates:
         return ",", 0
     _, _, line_order, width, delimiter_order = max(candidates)
     # With one column, a comma in the text separates nothing.
     return (delimiters[-delimiter_order] if width > 1 else _NO_DELIMITER), -line_order
+
+
+def _is_blank(line: str) -> bool:
+    return line.strip(_PADDING) in ("", "```", "```csv")

@@ -33,6 +33,7 @@ from unmask.schemas.plan import Plan
 
 Sources = Sequence[str | os.PathLike[str]]
 _STREAMING_SECONDS = 0.2
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".csv.gz", ".jsonl.gz")
 
 
 @dataclass(kw_only=True)
@@ -116,6 +117,8 @@ class Job:
         for source in sources:
             if not self._files.add(source):
                 self.observer.note(f"no documents in {source}")
+            elif self.columns.text is None and str(source).lower().endswith(_TABLES):
+                self.observer.note(f"{source} is read as one document; for one a row, give --text-column")
         self._survey = Survey() if self.columns.text is None else survey(self._files, self.columns)
 
     def _layout(self, types: dict[str, pa.DataType]) -> Layout:

@@ -36,7 +36,7 @@ def read_json_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, dict[st
 
 def parse_json_lines(lines: Iterable[str]) -> Iterator[Line]:
     """A bad line gives a `Line` with a problem, and reading goes on. One JSON array is read too."""
-    numbered = ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip(_PADDING)))
+    numbered = ((number, text) for number, line in enumerate(lines, 1) if (text := content_of_line(line)))
     first = next(numbered, None)
     if first is None:
         return
@@ -45,6 +45,12 @@ def parse_json_lines(lines: Iterable[str]) -> Iterator[Line]:
         return
     for number, text in chain([first], numbered):
         yield _parse_line(number, text)
+
+
+def content_of_line(line: str) -> str:
+    """Empty for a blank line, a comment or a Markdown fence."""
+    text = line.strip(_PADDING)
+    return "" if text.startswith(("#", "//", "```")) else text
 
 
 def _is_plain_array(text: str) -> bool:

@@ -74,10 +74,12 @@ class Ledger:
             "INSERT INTO rows VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
             zip(*columns, statuses, codes, times, strict=True),
         )
-        contents = zip(sources, rows, hashes, statuses, strict=True)
-        self._results.locate(
-            part, (content_key(*key) for *key, status in contents if key[2] and status != "error")
+        usable = (
+            content_key(source, row, digest)
+            for source, row, digest, status in zip(sources, rows, hashes, statuses, strict=True)
+            if digest and status != "error"
         )
+        self._results.locate(part, usable)
 
     def needs_work(self, document: Document) -> bool:
         """Also tells the document which row, if any, its new one replaces."""

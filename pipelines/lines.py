@@ -8,7 +8,8 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
-from unmask.pipelines.readers import ReadError, decode_text
+from unmask.pipelines.readers import ReadError
+from unmask.pipelines.readers.code_pages import guess_code_page
 
 MAX_LINE_CHARACTERS = 64_000_000
 # Bytes that are not valid in the file's encoding are kept as lone surrogates, so that one row can be refused.
@@ -22,12 +23,6 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_LEGACY_CODECS = (
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258", "cp874"),
-    *("cp932", "gb18030", "cp949", "cp950", "big5hkscs", "euc_jp", "euc_jis_2004", "shift_jis_2004"),
-    *("mac_roman", "cp850", "cp437", "cp852", "cp866", "koi8_r", "koi8_u", "mac_cyrillic", "mac_latin2"),
-    *(f"iso8859_{number}" for number in (1, 2, 4, 5, 6, 7, 8, 9, 13, 15, 16)),
 )
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError)
@@ -64,9 +59,7 @@ def _encoding_of(stream: IO[bytes]) -> str:
     as_utf8 = sample.decode("utf-8", "surrogateescape")
     if 2 * len(UNDECODED.findall(as_utf8)) <= len(_NOT_ASCII.findall(as_utf8)):
         return "utf-8"
-    # The readers' guess gives text, not a name, and a stream needs the name.
-    guess = decode_text(sample)
-    return next((codec for codec in _LEGACY_CODECS if sample.decode(codec, "replace") == guess), "cp1252")
+    return guess_code_page(sample)
 
 
 def _lines_beyond_ascii(stream: IO[bytes]) -> bytes:

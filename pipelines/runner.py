@@ -27,6 +27,7 @@ _ROWS_PER_WRITE = 2500
 _STALL_SECONDS = 1.0
 # ...or when this many have come after its oldest one, since their rows may be waiting for it in memory.
 _OVERTAKERS = 10_000
+_LASTING_FAILURES = ("text_too_long",)
 
 
 class Stream(Protocol):
@@ -111,7 +112,7 @@ class Runner:
         if record.status is not Status.ERROR:
             self._results.put(content, result)
         for document in documents:
-            if record.status is Status.ERROR:
+            if record.status is Status.ERROR and record.error_code not in _LASTING_FAILURES:
                 document.hash = None  # the model's failure is no verdict on the document
             self._emit(document, result, duplicate=document is not documents[0])
 

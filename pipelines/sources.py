@@ -149,7 +149,8 @@ class Listing:
 def locate(sources: Iterable[str | os.PathLike[str]]) -> list[str | Location]:
     """Check that each source can exist, before any work. `-` stays a string."""
     located: list[str | Location] = []
-    for source in map(os.fspath, sources):
+    for given in sources:
+        source = os.fspath(given)
         if source == STANDARD_INPUT:
             located.append(source)
             continue

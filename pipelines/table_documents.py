@@ -56,6 +56,9 @@ def survey(files: Iterable[SourceFile], columns: Columns) -> Survey:
                         types[name].add(values.type)
                     else:
                         json_types[name].update(map(type_of_json, values))
+                if chunk.total is not None:
+                    rows = chunk.total
+                    break
             usable = usable or rows > 0
         except ColumnError as error:
             found.refused[file.source] = error.about(file.source)

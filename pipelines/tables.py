@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from unmask.pipelines.columns import plain_type
 from unmask.pipelines.delimited import DelimitedFile, same_name
-from unmask.pipelines.jsonl import parse_json_lines
+from unmask.pipelines.jsonl import content_of_line, parse_json_lines
 from unmask.pipelines.lines import read_lines
 from unmask.pipelines.readers import ReadError
 from unmask.pipelines.sources import SourceFile
@@ -21,6 +21,7 @@ from unmask.pipelines.sources import SourceFile
 CHUNK_ROWS = 512
 _CHUNK_CHARACTERS = 2_000_000
 _COLUMNS_LISTED = 100
+_LINES_BEFORE_DATA = 1000
 _NOT_TABLES = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"ARROW1")
 
 
@@ -31,6 +32,7 @@ class Chunk:
     rows: Sequence[int]
     columns: list[Any]
     problems: dict[int, str] = field(default_factory=dict)  # by index in the chunk
+    total: int | None = None  # the table's rows, if this chunk shows all its types too
 
 
 class ColumnError(ReadError):
@@ -84,9 +86,8 @@ def _parquet_chunks(opened: IO[bytes], wanted: Sequence[str]) -> Iterator[Chunk]
         whole = parquet.schema_arrow
         indices = list(dict.fromkeys(arrow_columns(whole, wanted)))
         schema = pa.schema([whole.field(index) for index in indices])
-        yield Chunk(
-            [], [pa.array([], plain_type(schema.field(i).type)) for i in arrow_columns(schema, wanted)]
-        )
+        types = [plain_type(schema.field(index).type) for index in arrow_columns(schema, wanted)]
+        yield Chunk([], [pa.nulls(0, type_) for type_ in types], total=parquet.metadata.num_rows)
         batches = parquet.iter_batches(CHUNK_ROWS, columns=schema.names, use_threads=False)
         yield from arrow_chunks(schema, (batch.select(schema.names) for batch in batches), wanted)
     except pa.ArrowException as error:
@@ -111,14 +112,13 @@ _Cells = tuple[int, list[Any], int, str | None]
 
 
 def _text_chunks(lines: Iterator[str], wanted: Sequence[str]) -> Iterator[Chunk]:
-    head = []
-    for line in lines:
+    head: list[str] = []
+    start = ""
+    while not start and len(head) < _LINES_BEFORE_DATA and (line := next(lines, "")):
         head.append(line)
-        if line.strip():
-            break
-    else:
+        start = "".join(content_of_line(line).split())[:3]
+    if not "".join(head).strip() and len(head) < _LINES_BEFORE_DATA:
         return
-    start = "".join(head[-1].split())[:3].lstrip("\ufeff\x1e")
     is_json = start.startswith(("{", "[{")) or start in ("[", "[]")
     rows = (_json_rows if is_json else _delimited_rows)(chain(head, lines), wanted)
     pending: list[_Cells] = []

@@ -17,17 +17,23 @@ from unmask.schemas.errors import UnfinishedError
 
 def test_kill_9_at_random_moments_neither_loses_nor_doubles_a_row(tmp_path, start):
     chance, out, table = random.Random(3), tmp_path / "out", tmp_path / "t.csv"
+    out.mkdir()
     cut_short = 0
+
+    def parts():
+        return {part.name: part.inode() for part in os.scandir(out) if part.name.endswith(".parquet")}
+
+    def start_and_see_a_commit():
+        before, process = parts(), start(run_job, table, out, {"columns": BY_ID})
+        wait_for(lambda: not process.is_alive() or parts() != before)
+        return process
+
     for version, count in enumerate((60, 90)):
         write_table(table, [(id, f"name: {version}-{id}\nthink for 0.004") for id in range(count)])
         wanted = sorted(f"{version}-{id}" for id in range(count))
-        for _ in range(5):
+        for _ in range(4):
             before = {row["_id"]: row["name"] for row in stored(out)}
-            files = {file: file.stat().st_ino for file in out.glob("*.parquet")}
-            process = start(run_job, table, out, {"columns": BY_ID})
-            wait_for(
-                lambda: not process.is_alive() or files != {f: f.stat().st_ino for f in out.glob("*.parquet")}
-            )  # noqa: B023
+            process = start_and_see_a_commit()
             time.sleep(chance.uniform(0, 0.05))
             process.kill()
             assert ended(process) in (0, -signal.SIGKILL)

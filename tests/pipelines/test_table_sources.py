@@ -28,6 +28,11 @@ SAVED = {
     "spaces after commas": CSV.replace("id,", "id, ").replace("7,", "7, ").replace("8,", "8, "),
     "empty rows and columns": CSV.replace("\n", ",,\n\n") + ",,,\n",
     "joined with cat": CSV.replace("\n8", "\nid,body\n8"),
+    "fenced": f"```csv\n{CSV}```\n",
+    "comments": f"```json\n// tickets\n{JSONL}# end\n```\n",
+    "header cell on two lines": CSV.replace("id,", 'id,"two\nlines",')
+    .replace("7,", "7,,")
+    .replace("8,", "8,,"),
     "array": json.dumps([json.loads(line) for line in JSONL.splitlines()], indent=2),
     "array on one line": json.dumps([json.loads(line) for line in JSONL.splitlines()]),
 }
@@ -67,6 +72,14 @@ def test_the_encoding_is_told_by_the_whole_file(read, monkeypatch):
     monkeypatch.setattr(lines, "_BLOCK", 64)
     text = "id,body\n" + "1,name: A\n" * 500 + "2,name: Müller für Köln\n"
     assert read(text.encode("cp1252"))[-1] == ("2", "Müller für Köln")
+
+
+@pytest.mark.parametrize(
+    ("codec", "name"),
+    [("cp1251", "Добрый день, нужен возврат денег"), ("cp932", "請求書の金額を確認してください")],
+)
+def test_older_code_pages(read, codec, name):
+    assert read(f'id,body\n1,"name: {name}"\n'.encode(codec)) == [("1", name)]
 
 
 def test_one_column_may_hold_commas(read):
@@ -148,6 +161,11 @@ def test_offsets_count_in_the_cell_as_given(read):
 def test_a_wrong_column_lists_those_there_are(read, data, columns):
     with pytest.raises(UsageError, match=r"no column 'text'; the columns are 'id', 'body'"):
         read(data, columns=columns)
+
+
+def test_a_cell_that_holds_the_wrong_name_is_not_taken_for_the_header(read):
+    with pytest.raises(UsageError, match="'id', 'type', 'body'"):
+        read("id,type,body\n1,image,a\n2,text,b\n3,text,c\n", columns=Columns(text="text"))
 
 
 def test_ambiguous_columns_are_refused(read):
