@@ -22,7 +22,12 @@ from unmask.schemas.values import Reading, ValueReader
 CANDIDATES = 256
 NEGLIGIBLE = 1e-3  # of the best legal span's probability
 RUNNER_UP = 0.05  # the least probability of a value that replaces a rejected one
-LIST_THRESHOLD = 0.5
+LIST_THRESHOLD = 0.35
+LIST_FLOOR = 0.15
+NULLW = 1.0
+SPREAD = 2
+MINP = 0
+CLAIM = 0.9  # the share of a span's odds that it loses to a field that is sure of it
 
 Floats = NDArray[np.float64]
 
@@ -64,6 +69,15 @@ class Candidates:
         self._by_start: Floats = table.logsumexp(1).cpu().double().numpy()
         self._readings: dict[int, Reading | None] = {}
 
+    def discount(self, claimed: Sequence[Pick]) -> None:
+        """Lowers the odds of spans that other fields hold with more confidence."""
+        for pick in claimed:
+            same = (self._first == pick.first) & (self._last == pick.last)
+            kept = 1 - CLAIM * pick.found.confidence
+            lost = np.exp(self._logits[same] - self._by_start[pick.first]).sum() * (1 - kept)
+            self._by_start[pick.first] += np.log(max(1 - lost, 1 - CLAIM))
+            self._logits[same] += np.log(kept)
+
     def best(
         self, rejected: Collection[Any] = (), link: Floats | None = None, taken: Sequence[Pick] = ()
     ) -> tuple[Pick | None, float]:
@@ -101,7 +115,11 @@ class Candidates:
             near = self._overlapping(indexes[0])
             near[indexes] = True
             support = float(chances[near].sum())
-            if replaced or support > max(null, unfit * RUNNER_UP) or 1 - unfit - null > 2 * max(null, unfit):
+            if (
+                replaced
+                or (own(indexes) > MINP and support > max(null * NULLW, unfit * RUNNER_UP))
+                or 1 - unfit - null > SPREAD * max(null, unfit)
+            ):
                 return self._pick(indexes[0], own(indexes)), own(indexes)
         if unfit > 0.5:
             index = int(np.where(illegal, chances, 0).argmax())
@@ -112,7 +130,8 @@ class Candidates:
         """The legal spans that are likelier than not, without overlaps, in reading order."""
         chances = np.exp(-np.logaddexp(0, -self._logits))
         picks: list[Pick] = []
-        for index in np.flatnonzero(chances > LIST_THRESHOLD / 10).tolist():
+        ranked = np.argsort(-chances, kind="stable")
+        for index in ranked[chances[ranked] > LIST_FLOOR].tolist():
             if not chances[index]:
                 continue
             # Doubt about a value's edges is no doubt that it is there.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unmask.engine.candidates import LIST_THRESHOLD, RUNNER_UP, Floats
+from unmask.engine.candidates import RUNNER_UP, Floats
 from unmask.engine.holes import Hole
 from unmask.schemas.record import Found
 
@@ -39,7 +39,7 @@ def judge(hole: Hole, chances: Floats, rejected: Collection[Any] = ()) -> Found 
         return Found(answer, text, None, None, min(float(chances[index]), 1))
 
     if hole.many:
-        return [found(index) for index in np.flatnonzero(chances > LIST_THRESHOLD).tolist()]
+        return [found(index) for index in np.flatnonzero(chances > 0.5).tolist()]
     ranked: list[int] = np.argsort(-chances, kind="stable").tolist()
     best = ranked[0]
     if hole.answers[best] in rejected:

@@ -95,7 +95,30 @@ class Refinement:
         for table in tables:
             self.rows[table] = self._find_rows(table, scores)
         yield from self._judge_cells(tables)
-        return {hole: self._propose(hole, scores) for hole in holes}
+        proposals = {hole: self._propose(hole, scores) for hole in holes}
+        for hole in sorted(holes, key=lambda hole: -proposals[hole].confidence):
+            proposals[hole] = self._give_way(hole, scores, self.committed | proposals)
+        return proposals
+
+    def _give_way(
+        self, hole: Hole, scores: Mapping[Line, Scores], proposals: Mapping[Hole, Proposal]
+    ) -> Proposal:
+        """One printed value seldom answers two fields, so the less sure field thinks again."""
+        own = proposals[hole]
+        rivals = [
+            pick
+            for other, proposal in proposals.items()
+            if other is not hole and other.many == hole.many
+            for pick in proposal.picks
+        ]
+        claimed = [
+            rival
+            for rival in rivals
+            for pick in own.picks
+            if (rival.first, rival.last) == (pick.first, pick.last)
+            and rival.found.confidence > pick.found.confidence
+        ]
+        return self._propose(hole, scores, claimed) if claimed else own
 
     def _remask_doubtful(self) -> Generator[list[Canvas], Mapping[Line, Scores], bool]:
         """Each doubtful value is predicted again with all the others in view. True if one changed."""
@@ -124,7 +147,7 @@ class Refinement:
                 canvases.append(canvas)
         return canvases
 
-    def _propose(self, hole: Hole, scores: Mapping[Line, Scores]) -> Proposal:
+    def _propose(self, hole: Hole, scores: Mapping[Line, Scores], claimed: Sequence[Pick] = ()) -> Proposal:
         rejected = self._rejected.get(hole, ())
         if hole.judged:
             chances = _chances(hole, self._lines[hole], scores)
@@ -132,6 +155,7 @@ class Refinement:
             confidence = (abs(chances - 0.5) + 0.5).min() if hole.many else chances.max()
             return Proposal(float(confidence), shown, chances=chances)
         candidates = self._candidates(hole, scores)
+        candidates.discount(claimed)
         if hole.many:
             picks = candidates.all()
             confidence = min((pick.found.confidence for pick in picks), default=1.0)

@@ -14,6 +14,8 @@ from unmask.schemas.record import Found
 
 _QUOTE_BEFORE, _QUOTE_AFTER = 5, 20
 _MOST_ANCHORS = 4
+MERIT = 0.35
+EXTRA = 0.7
 
 Value = Found | list[Found] | None
 # (anchor column, its picks, another column) -> [row, first token]
@@ -51,7 +53,7 @@ def find_rows(
         rows += [
             row
             for row in table
-            if sum(pick.found.confidence for pick in row.picks.values()) > min(len(singles) - 1, 2) * 0.7
+            if sum(pick.found.confidence for pick in row.picks.values()) > min(len(singles) - 1, 2) * EXTRA
             and not any(pick.overlaps(other) for pick in row.picks.values() for other in claimed)
         ]
     for hole in picks:
@@ -94,7 +96,7 @@ def _merit(rows: Sequence[Row]) -> float:
     merit = 0.0
     for row in rows:
         for pick in row.picks.values():
-            merit += -0.25 if uses[pick.first, pick.last] else pick.found.confidence - 0.35
+            merit += -0.25 if uses[pick.first, pick.last] else pick.found.confidence - MERIT
             uses[pick.first, pick.last] += 1
     return merit
 

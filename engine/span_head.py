@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unmask.engine import layout
+from unmask.engine.answer_head import AnswerHead, Question
 from unmask.engine.canvas import Line
 from unmask.engine.tokens import Tokens
 from unmask.engine.word_match import MATCH_FEATURES, match_words
@@ -24,7 +25,7 @@ _LENGTHS = torch.tensor([1, 2, 3, 4, 6, 8, 12, 16, 24, 40, 64])
 class WindowKeys:
     tokens: Tokens
     keys: Tensor  # [tokens, 3 * WIDTH]: as a start, as an end, as an inside token
-    gist: Tensor  # [WIDTH]
+    meanings: Tensor  # for judged holes
     words: Tensor  # [tokens, hidden]: unit input embeddings
 
 
@@ -65,15 +66,11 @@ class SpanHead(nn.Module):
         shared = torch.randn(3 * WIDTH, size) * size**-0.5
         self.to_key = nn.Parameter(shared.clone())
         self.to_query = nn.Parameter(shared.clone())
-        shared = torch.randn(WIDTH, size) * size**-0.5
-        self.to_answer = nn.Parameter(shared.clone())
-        self.to_judgement = nn.Parameter(shared.clone())
-        self.to_gist = nn.Parameter(shared.clone())
+        self.answers = AnswerHead(size)
         self.neighbours = nn.Sequential(
             nn.Linear(9 * WIDTH, WIDTH), nn.GELU(), _zeroed(nn.Linear(WIDTH, 3 * WIDTH))
         )
         self.line_terms = _zeroed(nn.Linear(3 * WIDTH, len(_LENGTHS) + 2))
-        self.answer_terms = _zeroed(nn.Linear(2 * WIDTH, 1))
         self.tables = nn.ParameterDict(
             {
                 "layout": torch.zeros(layout.FEATURES * layout.BUCKETS, 3 * WIDTH),
@@ -84,7 +81,6 @@ class SpanHead(nn.Module):
                 "offset": torch.tensor([2.0, 0.0]),
                 "prior": torch.tensor([[0.3, 0.2, 0.0], [0.3, 0.2, 0.0]]),
                 "match": torch.zeros(2, 2 * MATCH_FEATURES, 3),
-                "answer": torch.tensor([[0.3, 2.0, 0.0], [0.3, 2.0, -1.0]]),
             }
         )
 
@@ -94,7 +90,7 @@ class SpanHead(nn.Module):
         keys = F.linear(states, self.to_key) + self.tables["layout"][categories.to(states.device)].sum(1)
         padded = F.pad(keys, (0, 0, 1, 1))
         keys = keys + self.neighbours(torch.cat([padded[:-2], keys, padded[2:]], dim=1))
-        return WindowKeys(tokens, keys, F.linear(states.mean(0), self.to_gist), words)
+        return WindowKeys(tokens, keys, self.answers.read(states), words)
 
     def score(
         self, window: WindowKeys, lines: Sequence[Line], states: Tensor, words: Tensor, priors: Tensor
@@ -140,17 +136,17 @@ class SpanHead(nn.Module):
             scores.update(zip(copied, found, strict=True))
         for index in masked:
             if (line := lines[index]).answers:
-                answers = [(index, part) for part in line.answer_ranges]
-                mean = pooling(answers)
-                prior = mean @ priors[first_masks[index], length:]
-                scores[index] = self._answers(
-                    window,
-                    line.hole.many,
-                    states[origins[index] + line.masks.start],
-                    mean @ states,
-                    prior - prior.mean(),
-                    pooling(answers, weighted=True) @ present,
+                parts = [(index, part) for part in (line.name, line.description, *line.answer_ranges)]
+                mean, by_rarity = pooling(parts), pooling(parts, weighted=True)
+                question = Question(
+                    line,
+                    mask=states[origins[index] + line.masks.start],
+                    states=mean @ states,
+                    matches=torch.einsum("pj,jft->pft", by_rarity, matches),
+                    present=by_rarity @ present,
+                    prior=mean[2:] @ priors[first_masks[index], length:],
                 )
+                scores[index] = self.answers(window.meanings, question)
         return [scores[index] for index in masked]
 
     def _spans(
@@ -182,13 +178,3 @@ class SpanHead(nn.Module):
         buckets = torch.bucketize(torch.arange(self.longest_span), _LENGTHS, right=True).to(device)
         length = (self.tables["length"][kind] + terms[:, :-1])[:, buckets]
         return [SpanScores(*parts) for parts in zip(start, end, length, queries, strict=True)]
-
-    def _answers(
-        self, window: WindowKeys, many: bool, mask: Tensor, answers: Tensor, prior: Tensor, present: Tensor
-    ) -> Tensor:
-        keys = F.linear(answers, self.to_answer)
-        query = F.linear(mask, self.to_judgement)
-        own = self.answer_terms(torch.cat([keys, query.expand_as(keys)], dim=1))[:, 0]
-        prior_weight, match_weight, offset = self.tables["answer"][int(many)]
-        similarity = keys @ (query + window.gist) * WIDTH**-0.5
-        return similarity + own + prior_weight * prior + match_weight * present + offset

@@ -16,13 +16,14 @@ from unmask.engine.training.generators import GENERATORS
 from unmask.schemas.errors import UsageError
 
 Row = dict[str, Any]
+OWN_SETS = Path(__file__).with_name("data")
 TYPICAL_TOKENS = 150  # of an example, until a source has been measured
 VALIDATION_SHARE = 25  # one text in this many
 
 
 def read_source(folder: Path, name: str) -> tuple[list[Row], list[Row]]:
     """Training rows and validation rows, split by text, without the rows of a public test split."""
-    test_rows = json.loads(Path(__file__).with_name("test_rows.json").read_text()).get(name, [])
+    test_rows = json.loads((OWN_SETS / "test_rows.json").read_text()).get(name, [])
     excluded = {f"{name}-{number}" for number in test_rows}
     with gzip.open(folder / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
         rows = [row for row in map(json.loads, file) if row.get("id") not in excluded]
@@ -32,7 +33,13 @@ def read_source(folder: Path, name: str) -> tuple[list[Row], list[Row]]:
         held_out = zlib.crc32(row["text"].encode()) % VALIDATION_SHARE == 0
         if not held_out:
             row.update(needs_descriptions=name in recipe.NEED_DESCRIPTIONS)
-            row.update(unanswered=unanswered if name != "written" else ())
+            row.update(
+                unanswered=_nullable(row["schema"])
+                if name == "judged"
+                else ()
+                if name == "written"
+                else unanswered
+            )
         parts[held_out].append(row)
     return parts
 
@@ -41,14 +48,19 @@ class Corpus:
     """`seen` counts each source's examples and tokens so far, so that a later run goes on with new rows."""
 
     def __init__(self, folder: Path, seen: dict[str, dict[str, int]]) -> None:
-        present = [name for name in recipe.FILE_SHARES if (folder / f"{name}.jsonl.gz").is_file()]
-        if not present:
+        homes = {
+            name: home
+            for home in (OWN_SETS, folder)
+            for name in recipe.FILE_SHARES
+            if (home / f"{name}.jsonl.gz").is_file()
+        }
+        if folder not in homes.values():
             raise UsageError(f"{folder} holds none of the training sets, such as written.jsonl.gz")
-        self._files = {name: read_source(folder, name) for name in present}
+        self._files = {name: read_source(home, name) for name, home in homes.items()}
         self._generators: dict[str, Callable[[random.Random], Row]] = {
             f"generated_{name}": make for name, make in GENERATORS.items()
         }
-        self._shares = {name: recipe.FILE_SHARES[name] for name in present}
+        self._shares = {name: recipe.FILE_SHARES[name] for name in homes}
         self._shares |= {f"generated_{name}": recipe.GENERATOR_SHARES[name] for name in GENERATORS}
         self._filler = [row["text"] for name in recipe.FILLER for row in self._files.get(name, [[]])[0]]
         self._seen = seen

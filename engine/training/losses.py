@@ -63,7 +63,7 @@ def _judged(logits: Tensor, right: list[int], many: bool) -> Tensor:
     target[right] = 1
     each = F.binary_cross_entropy_with_logits(logits, target, reduction="sum")
     # The second term anchors the logits, so that options on different lines can be compared.
-    return each if many else 1.5 * (logits.logsumexp(0) - logits[right].logsumexp(0)) + 0.1 * each
+    return 1.3 * each if many else 2 * (logits.logsumexp(0) - logits[right].logsumexp(0)) + 0.1 * each
 
 
 def _links(

@@ -1,12 +1,13 @@
 """What the built-in adapter is trained on: each source's share of the tokens, in parts per thousand."""
 
-# Files named <source>.jsonl.gz in the data folder. Sets that exist only as test benchmarks are not
-# listed, and `test_rows.json` numbers the rows of these that occur in their source's test split.
+# Files named <source>.jsonl.gz in the data folder, or in `data/` here. Sets that exist only as test benchmarks are not
+# listed, and `data/test_rows.json` numbers the rows of these that occur in their source's test split.
 FILE_SHARES = {
-    "written": 400,
-    "squad": 45,
+    "written": 360,
+    "judged": 130,
+    "squad": 30,
     "sgd": 30,
-    "cebab": 25,
+    "cebab": 45,
     "multiconer2": 20,
     "webstruct_contacts": 20,
     "seal_tools": 18,
@@ -32,7 +33,7 @@ FILE_SHARES = {
     "booking_slots": 3,
     "us_addresses": 2,
 }
-GENERATOR_SHARES = {"receipt": 80, "invoice": 110, "table": 50, "statement": 35}
+GENERATOR_SHARES = {"receipt": 70, "invoice": 110, "table": 50, "statement": 45}
 
 # Their field names say too little for the description to be dropped.
 NEED_DESCRIPTIONS = {"squad", "tatqa", "boolq", "nli_pairs", "redocred", "nlupp"}

@@ -24,7 +24,14 @@ WARMUP_STEPS = 30
 DECAY_SHARE = 0.4  # the rate falls to a tenth over this last part of the run
 AVERAGE_STEPS = 100
 SAVE_SECONDS = 120
-RATES = {"lora_down": 5e-4, "lora_up": 8e-4, ".tables.": 4e-3, "link.": 1e-3, "head.": 2.5e-4}
+RATES = {
+    "lora_down": 5e-4,
+    "lora_up": 8e-4,
+    ".tables.": 5e-3,
+    "link.": 1e-3,
+    "answers.": 5.5e-4,
+    "head.": 3e-4,
+}
 
 
 class Trainer:
