@@ -88,10 +88,10 @@ class Corpus:
     def spend(self, name: str, tokens: int) -> None:
         self._seen[name]["tokens"] += tokens
 
-    def validation(self, per_thousand: int) -> Iterator[Row]:
-        """Rows that are never trained on, about `per_thousand` in all, in the proportions of the mix."""
+    def validation(self, rows: int) -> Iterator[Row]:
+        """Rows that are never trained on, about `rows` in all, in the proportions of the mix."""
         for name, share in self._shares.items():
-            for index in range(max(1, share * per_thousand // 1000)):
+            for index in range(max(1, share * rows // sum(self._shares.values()))):
                 if name in self._generators:
                     row = self._generators[name](random.Random(f"validation {name} {index}"))
                     yield {"id": f"{name}-{index}", **{key: row[key] for key in ("text", "schema", "record")}}

@@ -1,7 +1,7 @@
-"""What the built-in adapter is trained on: each source's share of the tokens, in parts per thousand."""
+"""What the built-in adapter is trained on: each source's relative share of the tokens."""
 
-# Files named <source>.jsonl.gz in the data folder, or in `data/` here. Sets that exist only as test benchmarks are not
-# listed, and `data/test_rows.json` numbers the rows of these that occur in their source's test split.
+# Files named <source>.jsonl.gz, in the data folder or in `data/` here. Sets that exist only as test
+# benchmarks are not listed, and `data/test_rows.json` numbers the rows that are in a source's test split.
 FILE_SHARES = {
     "written": 360,
     "judged": 130,
