@@ -7,6 +7,7 @@ no crash can see a document twice, or not at all.
 from __future__ import annotations
 
 import re
+import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,6 +54,8 @@ class Dataset:
         self.guard = guard  # raises if the job has lost its lock
         self.has_changed = False  # since it was opened or created
         self._tail_bytes = 0
+        # Reading an object takes two requests, and it must not be replaced between them.
+        self._in_use = threading.Lock()
 
     @property
     def rows(self) -> int:
@@ -120,7 +123,9 @@ class Dataset:
     def read(self, part: str, columns: Sequence[str] | None = None) -> pa.Table:
         """Those of `columns` that it has."""
         location = self.folder / part
-        with location.open() if location.is_local else pa.BufferReader(location.read()) as file:
+        with self._in_use:
+            opened = location.open() if location.is_local else pa.BufferReader(location.read())
+        with opened as file:
             parquet = pq.ParquetFile(file, pre_buffer=False)
             names = [name for name in columns or self.schema.names if name in self.schema.names]
             table = parquet.read(names, use_threads=False).select(names)
@@ -220,6 +225,7 @@ class Dataset:
         assert self.manifest is not None
         self.guard()
         with (
+            self._in_use,
             (self.folder / part).writing(staging=self.state) as file,
             parquet_writer(file, self.schema, self.manifest) as writer,
         ):

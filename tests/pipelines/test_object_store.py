@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import uuid
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -124,7 +125,12 @@ def test_a_second_job_stops_and_a_killed_one_does_not_block(bucket, tmp_path, st
     rows = [(id, f"name: N{id}") for id in range(3)] + [(3, f"name: N3\nthink until {tmp_path}/go")]
     table, out = write_table(tmp_path / "t.csv", rows), f"{bucket.uri}/out/"
     process = start(run_job, table, out, {"columns": BY_ID}, dict(os.environ))
-    wait_for(lambda: len(bucket.rows("out", "name")) == 3)
+
+    def three_are_stored():
+        with suppress(OSError, pa.ArrowInvalid):  # a part may be replaced between the requests that read it
+            return len(bucket.rows("out", "name")) == 3
+
+    wait_for(three_are_stored)
     with pytest.raises(UnfinishedError, match="another job"):
         save(table, out, columns=BY_ID)
     process.kill()
