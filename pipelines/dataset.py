@@ -111,6 +111,7 @@ class Dataset:
 
     def record(self) -> None:
         assert self.manifest is not None
+        self.state.make_folder()
         (self.state / _MANIFEST).write(self.manifest.dump())
 
     def clear(self) -> None:
