@@ -58,7 +58,7 @@ class Document:
         }
         holes: dict[Refinement, set[Hole]] = defaultdict(set)
         for hole, path, found in _leaves(self._form, draft, ()):
-            # A value that is ambiguous or unreadable is still the right place: a runner-up would be a misread.
+            # An ambiguous or unreadable value is still the right place: a runner-up would be a misread.
             is_new = not found.problem and found.value not in self._rejected[hole]
             if is_new and (found.start, found.text, ".".join(path)) in broken:
                 self._rejected[hole].append(found.value)
