@@ -8,21 +8,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from unmask.engine.candidates import Passage
-from unmask.engine.holes import Form, Hole, Path, value_at
+from unmask.engine.holes import Form, Hole, Path, compile_form, value_at
 from unmask.engine.merging import merge
 from unmask.engine.refinement import EFFORTS, Refinement, Steps
-from unmask.engine.settings import Settings
 from unmask.engine.span_model import SpanModel
+from unmask.engine.task import HoleView, Step, Task
 from unmask.engine.windows import cut_windows
-from unmask.schemas.plan import Plan
 from unmask.schemas.record import Draft, Found, Record
 from unmask.schemas.validation import finish
 from unmask.schemas.values import ValueReader
 
 
 class Document:
-    def __init__(self, text: str, plan: Plan, form: Form, model: SpanModel, settings: Settings) -> None:
-        self._plan, self._form = plan, form
+    def __init__(self, task: Task, model: SpanModel) -> None:
+        text, settings = task.text, task.settings
+        self._task, self._form = task, compile_form(task.plan.root)
         effort = EFFORTS[settings.effort]
         self._retries_left = effort.remasks
         self._rejected: dict[Hole, list[Any]] = defaultdict(list)
@@ -31,7 +31,12 @@ class Document:
         self.length = len(tokens)
         self.windows = [
             Refinement(
-                model, form, Passage(text, reader, tokens[cut.first : cut.stop], cut), effort, self._rejected
+                model,
+                self._form,
+                Passage(text, reader, tokens[cut.first : cut.stop], cut),
+                effort,
+                self._rejected,
+                self._show if task.on_step else None,
             )
             for cut in cut_windows(tokens, model.card.sizes)
         ]
@@ -46,11 +51,15 @@ class Document:
         if self._unfinished:
             return None
         draft = merge(self._form, self.windows, self._rejected)
-        record = finish(self._plan, draft)
         if self._retries_left:
             self._retries_left -= 1
-            self._queue_retries(draft, record)
-        return None if self.waiting else record
+            self._queue_retries(draft, finish(self._task.plan, draft))
+        return None if self.waiting else self._task.finish(draft)
+
+    def _show(self, window: Refinement, number: int, holes: list[HoleView]) -> None:
+        assert self._task.on_step is not None
+        draft = merge(self._form, self.windows, self._rejected)
+        self._task.on_step(Step(number, holes, draft, self.windows.index(window) + 1, len(self.windows)))
 
     def _queue_retries(self, draft: Draft, record: Record) -> None:
         broken = {

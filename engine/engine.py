@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,10 +13,10 @@ import torch
 from unmask.engine.adapter import AdapterCard, adapter_folder
 from unmask.engine.devices import pick_device, pick_precision, token_budget
 from unmask.engine.document import Document
-from unmask.engine.holes import compile_form
-from unmask.engine.scheduler import Scheduler
+from unmask.engine.scheduler import Cancelled, Scheduler
 from unmask.engine.settings import Settings
 from unmask.engine.span_model import SpanModel
+from unmask.engine.task import Task
 from unmask.schemas.plan import Plan
 from unmask.schemas.record import Record, Status
 from unmask.schemas.validation import blank
@@ -43,18 +43,19 @@ class Engine:
 
     def extract(self, plan: Plan, texts: Iterable[tuple[K, str]]) -> Iterator[tuple[K, Record]]:
         """Pulls texts as there is room for them, and yields records in the order that they finish."""
-        form = compile_form(plan.root)
-        documents = (
-            (key, _refusal(plan, text) or partial(Document, text, plan, form, self._model, self._settings))
-            for key, text in texts
-        )
-        scheduler = Scheduler(self._model, documents, self.budget, self._count)
-        for key, outcome in scheduler:
-            self.budget = scheduler.budget
-            yield key, outcome if isinstance(outcome, Record) else _failure(plan, outcome)
+        for task, record in self.run(Task(plan, text, self._settings, key) for key, text in texts):
+            yield task.key, record
 
-    def _count(self, tokens: int) -> None:
-        self.tokens += tokens
+    def run(self, tasks: Iterable[Task | None]) -> Iterator[tuple[Task, Record]]:
+        """A source with no task ready gives None while others are in flight, and waits while none is."""
+        scheduler = Scheduler(self._model, tasks, self._open, self.budget)
+        for task, outcome in scheduler:
+            self.budget = scheduler.budget
+            self.tokens += task.tokens
+            yield task, outcome if isinstance(outcome, Record) else _failure(task.plan, outcome)
+
+    def _open(self, task: Task) -> Document | Record:
+        return _refusal(task.plan, task.text) or Document(task, self._model)
 
 
 @lru_cache(maxsize=1)
@@ -73,6 +74,8 @@ def _refusal(plan: Plan, text: str) -> Record | None:
 
 
 def _failure(plan: Plan, error: Exception) -> Record:
+    if isinstance(error, Cancelled):
+        return blank(plan, Status.ERROR, "cancelled by the caller", "cancelled")
     if isinstance(error, MemoryError):
         return blank(
             plan, Status.ERROR, "the model ran out of memory; free some, or use --device cpu", "out_of_memory"

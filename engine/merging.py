@@ -22,9 +22,10 @@ def merge(form: Form, windows: Sequence[Refinement], rejected: Mapping[Hole, Col
 
 
 def _value(hole: Hole, windows: Sequence[Refinement], rejected: Collection[Any]) -> Value:
+    windows = [window for window in windows if hole in window.committed]
     if hole.judged:
         chances = [chances for window in windows if (chances := window.committed[hole].chances) is not None]
-        return judge(hole, pool(hole, chances), rejected)
+        return judge(hole, pool(hole, chances), rejected) if chances else None
     picks = [
         pick
         for window in windows
@@ -70,13 +71,13 @@ def _rows(table: Form, windows: Sequence[Refinement]) -> list[Row]:
         by_option = {
             as_list(row.values[table.holes[0]])[0].text: row
             for window in windows
-            for row in window.rows[table]
+            for row in window.rows.get(table, ())
         }
         return list(by_option.values())
     seen = [
         (min(pick.margin for pick in row.picks.values()), index, row.anchor, row)
         for index, window in enumerate(windows)
-        for row in window.rows[table]
+        for row in window.rows.get(table, ())
         if row.anchor and row.anchor.margin >= window.passage.stretch.guard
     ]
     # Two windows may anchor one row by different columns: it is the same row if either's anchor is a cell

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from unmask.engine.judging import answer_chances, judge
 from unmask.engine.rows import Row, as_list, find_rows, quote_row
 from unmask.engine.span_head import SpanScores
 from unmask.engine.span_model import Scores, SpanModel, Window
+from unmask.engine.task import HoleState, HoleView
 
 Canvas = list[Line]
 # Yields the canvases of one step, and is sent their scores.
@@ -54,7 +55,9 @@ class Refinement:
         passage: Passage,
         effort: Effort,
         rejected: Mapping[Hole, Collection[Any]],
+        watcher: Callable[[Refinement, int, list[HoleView]], None] | None = None,
     ) -> None:
+        self._watcher, self._steps_shown = watcher, 0
         self._model, self._form, self._effort, self._rejected = model, form, effort, rejected
         self.passage = passage
         self.window = Window(passage.tokens)
@@ -75,6 +78,7 @@ class Refinement:
             for rank, hole in enumerate(ranked):
                 if rank < least or proposals[hole].confidence >= self._effort.sure:
                     self.committed[hole] = proposals[hole]
+            self._show(proposals)
             if not (open_holes := [hole for hole in open_holes if hole not in self.committed]):
                 break
         for _ in range(self._effort.remasks):
@@ -85,6 +89,7 @@ class Refinement:
         """Masks holes whose values were rejected, and fills them again given the others."""
         tables = [table for table in self._table_holes if any(hole in holes for hole in table.holes)]
         self.committed |= yield from self._step([hole for hole in self._form.holes if hole in holes], tables)
+        self._show({}, holes)
 
     def _step(
         self, holes: Sequence[Hole], tables: Sequence[Form]
@@ -132,7 +137,32 @@ class Refinement:
             if proposal.confidence > before.confidence:
                 self.committed[hole] = proposal
                 changed |= proposal.shown != before.shown
+        if doubtful:
+            self._show({}, doubtful)
         return changed
+
+    def _show(self, proposals: Mapping[Hole, Proposal], remasked: Collection[Hole] = ()) -> None:
+        if self._watcher is None:
+            return
+        views = []
+        for hole in self._form.holes:
+            proposal = self.committed.get(hole) or proposals[hole]
+            state: HoleState = "committed" if hole in self.committed else "masked"
+            text = ", ".join(proposal.shown) or None
+            views.append(
+                HoleView(
+                    ".".join(hole.path), text, proposal.confidence, "remasked" if hole in remasked else state
+                )
+            )
+        for table, rows in self.rows.items():
+            for index, row in enumerate(rows):
+                for hole in table.holes:
+                    if found := as_list(row.values.get(hole)):
+                        path = f"{'.'.join(table.path)}[{index}].{'.'.join(hole.path)}"
+                        text, confidence = ", ".join(x.text for x in found), min(x.confidence for x in found)
+                        views.append(HoleView(path, text, confidence, "committed"))
+        self._steps_shown += 1
+        self._watcher(self, self._steps_shown, views)
 
     def _canvases(self, masked: Collection[Hole]) -> list[Canvas]:
         canvases = []

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import torch
 
@@ -14,19 +13,23 @@ from unmask.engine.devices import is_out_of_memory, release_memory
 from unmask.engine.document import Document
 from unmask.engine.refinement import Canvas, Refinement, Steps
 from unmask.engine.span_model import Request, Scores, SpanModel
+from unmask.engine.task import Task
 from unmask.schemas.record import Record
 
-K = TypeVar("K")
 Outcome = Record | Exception
 
 CACHED_BUDGETS = 2  # cached document tokens, as a multiple of the pass budget
 
 
+class Cancelled(Exception):
+    pass
+
+
 @dataclass(eq=False)
-class _Work(Generic[K]):
+class _Work:
     """A window in flight. A step's canvases may be spread over several passes."""
 
-    key: K
+    task: Task
     document: Document
     refinement: Refinement
     steps: Steps
@@ -44,33 +47,35 @@ class _Work(Generic[K]):
         return Request(self.refinement.window, self.canvases[:count])
 
 
-class Scheduler(Generic[K]):
-    """`documents` gives each key with a function that makes its document, or with its outcome at once."""
+class Scheduler:
+    """`open_task` makes a task's document, or gives its record at once."""
 
     def __init__(
         self,
         model: SpanModel,
-        documents: Iterable[tuple[K, Callable[[], Document] | Record]],
+        tasks: Iterable[Task | None],
+        open_task: Callable[[Task], Document | Record],
         budget: int,
-        on_read: Callable[[int], None],
     ) -> None:
-        self._model, self._documents, self._on_read = model, iter(documents), on_read
+        self._model, self._tasks, self._open_task = model, iter(tasks), open_task
         self.budget = budget
-        self._open: deque[tuple[K, Document]] = deque()  # those with windows waiting to start
-        self._active: list[_Work[K]] = []
-        self._finished: deque[tuple[K, Outcome]] = deque()
+        self._open: deque[tuple[Task, Document]] = deque()  # those with windows waiting to start
+        self._active: list[_Work] = []
+        self._finished: deque[tuple[Task, Outcome]] = deque()
         self._exhausted = False
 
-    def __iter__(self) -> Iterator[tuple[K, Outcome]]:
+    def __iter__(self) -> Iterator[tuple[Task, Outcome]]:
         while self._active or self._open or not self._exhausted:
+            while cancelled := next((work for work in self._active if work.task.cancelled), None):
+                self._fail(cancelled, Cancelled())
             if batch := self._pack():
                 self._run(batch)
             while self._finished:
                 yield self._finished.popleft()
 
-    def _pack(self) -> list[tuple[_Work[K], Request]]:
+    def _pack(self) -> list[tuple[_Work, Request]]:
         """Windows in flight go first, oldest first; then new ones join while there is room."""
-        batch: list[tuple[_Work[K], Request]] = []
+        batch: list[tuple[_Work, Request]] = []
         room = self.budget
         while len(batch) < len(self._active) or self._admit():
             work = self._active[len(batch)]
@@ -87,9 +92,9 @@ class Scheduler(Generic[K]):
         held = sum(len(work.refinement.window.tokens) for work in self._active)
         while len(self._active) == count and held < CACHED_BUDGETS * self.budget:
             if self._open:
-                key, document = self._open[0]
+                task, document = self._open[0]
                 if document.waiting:
-                    self._active.append(_Work(key, document, *document.waiting.popleft()))
+                    self._active.append(_Work(task, document, *document.waiting.popleft()))
                     self._advance(self._active[-1])
                 else:
                     self._open.popleft()
@@ -98,20 +103,24 @@ class Scheduler(Generic[K]):
         return len(self._active) > count
 
     def _open_next(self) -> bool:
-        if self._exhausted or (item := next(self._documents, None)) is None:
-            self._exhausted = True
-            return False
-        key, make = item
-        if isinstance(make, Record):
-            self._finished.append((key, make))
-            return True
         try:
-            self._open.append((key, make()))
+            task = next(self._tasks)
+        except StopIteration:
+            task, self._exhausted = None, True
+        if task is None:
+            return False
+        try:
+            opened = Cancelled() if task.cancelled else self._open_task(task)
         except Exception as error:  # one bad document never stops a job
-            self._finished.append((key, error))
+            self._finished.append((task, error))
+        else:
+            if isinstance(opened, Record | Exception):
+                self._finished.append((task, opened))
+            else:
+                self._open.append((task, opened))
         return True
 
-    def _run(self, batch: list[tuple[_Work[K], Request]]) -> None:
+    def _run(self, batch: list[tuple[_Work, Request]]) -> None:
         results = self._score([request for _, request in batch])
         if results is None:
             self._shrink(batch)
@@ -131,7 +140,7 @@ class Scheduler(Generic[K]):
                 raise
             return None
 
-    def _shrink(self, batch: list[tuple[_Work[K], Request]]) -> None:
+    def _shrink(self, batch: list[tuple[_Work, Request]]) -> None:
         work, request = batch[0]
         was_least = len(batch) == 1 and len(request.canvases) == 1
         others_cached = any(other.refinement.window.cache for other in self._active if other is not work)
@@ -145,7 +154,7 @@ class Scheduler(Generic[K]):
                 other.refinement.window.forget()
         release_memory(self._model.device)
 
-    def _advance(self, work: _Work[K]) -> None:
+    def _advance(self, work: _Work) -> None:
         """Hands a complete step's scores to the window, until it asks for another pass or ends."""
         try:
             with torch.inference_mode():
@@ -157,7 +166,7 @@ class Scheduler(Generic[K]):
         except Exception as error:
             self._fail(work, error)
 
-    def _end(self, work: _Work[K]) -> None:
+    def _end(self, work: _Work) -> None:
         self._active.remove(work)
         try:
             record = work.document.window_finished()
@@ -167,12 +176,12 @@ class Scheduler(Generic[K]):
         if record or len(work.document.windows) > 1:
             work.refinement.window.forget()
         if record:
-            self._on_read(work.document.length)
-            self._finished.append((work.key, record))
+            work.task.tokens = work.document.length
+            self._finished.append((work.task, record))
         elif work.document.waiting and all(document is not work.document for _, document in self._open):
-            self._open.appendleft((work.key, work.document))
+            self._open.appendleft((work.task, work.document))
 
-    def _fail(self, work: _Work[K], error: Exception) -> None:
+    def _fail(self, work: _Work, error: Exception) -> None:
         work.document.waiting.clear()
         self._active = [other for other in self._active if other.document is not work.document]
-        self._finished.append((work.key, error))
+        self._finished.append((work.task, error))

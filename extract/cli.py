@@ -7,19 +7,28 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any
 
 import click
 
 from unmask import exits
-from unmask.eval_command import eval_command
-from unmask.extract_command import extract_command
 from unmask.schemas.errors import UnmaskError
 from unmask.terminal import printable, say
+
+_IN_MODULES = ("extract", "eval")  # each is `NAME_command` in `NAME_command.py`
 
 
 class _Commands(click.Group):
     """Gives every way of ending its exit status. Python's own 1 would mean that the job had finished."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return [*_IN_MODULES, *self.commands]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name in _IN_MODULES:
+            return getattr(import_module(f"unmask.{name}_command"), f"{name}_command")
+        return self.commands.get(name)
 
     def invoke(self, context: click.Context) -> Any:
         try:
@@ -90,7 +99,3 @@ def text_command(file: str) -> None:
     else:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
-
-
-main.add_command(extract_command)
-main.add_command(eval_command)

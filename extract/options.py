@@ -1,6 +1,7 @@
 """Command-line options that several commands share."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from typing import Any
 
@@ -26,6 +27,16 @@ _OPTIONS = (
     ),
     click.option("--locale", metavar="LOCALE", help="Settles ambiguous dates and numbers, such as en_GB."),
     click.option("--timezone", metavar="ZONE", help="For times printed without one, such as Europe/Oslo."),
+    click.option(
+        "--min-confidence",
+        type=click.FloatRange(0, 1),
+        metavar="P",
+        help="Null the values that are less sure than this. They stay in _evidence.",
+    ),
+    click.option(
+        "--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sample; 0 is deterministic."
+    ),
+    click.option("--seed", type=int, metavar="N", help="Makes a run with --temperature repeatable."),
 )
 
 
@@ -33,11 +44,10 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that choose and steer the model; the command gets them as `settings`."""
 
     @wraps(command)
-    def with_settings(
-        *, model: str | None, effort: str, device: str, locale: str | None, timezone: str | None, **rest: Any
-    ) -> Any:
-        settings = Settings(model=model, effort=effort, device=device, locale=locale, timezone=timezone)
-        return command(settings=settings, **rest)
+    def with_settings(**arguments: Any) -> Any:
+        given = {item.name: arguments.pop(item.name, None) for item in fields(Settings)}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return command(settings=Settings(**chosen), **arguments)
 
     for option in reversed(_OPTIONS):
         option(with_settings)

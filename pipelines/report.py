@@ -24,6 +24,7 @@ class Report:
     unchanged: int = 0
     removed: int = 0
     tokens: int = 0
+    usage: dict[str, int] = field(default_factory=dict)  # of a remote or second model
     seconds: float = 0.0
     load_seconds: float = 0.0  # of `seconds`, loading the model
     errors: list[dict[str, Any]] = field(default_factory=list)  # the first ERRORS_LISTED
@@ -77,6 +78,11 @@ class Tally:
         with self._lock:
             self.report.unchanged += 1
             self._observer.advance()
+
+    def spend(self, usage: dict[str, int]) -> None:
+        with self._lock:
+            for name, count in usage.items():
+                self.report.usage[name] = self.report.usage.get(name, 0) + count
 
     def count(
         self, document: Document, status: str, error: str | None, code: str | None, duplicate: bool = False

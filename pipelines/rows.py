@@ -108,7 +108,7 @@ class Layout:
             }
             for found in record.evidence
         ]
-        result["_model"] = model
+        result["_model"] = record.model or model
         if self.columns.keep_text:
             result["_text"] = None if document.error else document.text
         return result

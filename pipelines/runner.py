@@ -109,6 +109,8 @@ class Runner:
     def _finish(self, content: str, record: Record) -> None:
         _, documents = self._in_flight.pop(content)
         result = self._layout.result(record, documents[0], self._stream.model_name)
+        if record.usage:
+            self._tally.spend(record.usage)
         if record.status is not Status.ERROR:
             self._results.put(content, result)
         for document in documents:

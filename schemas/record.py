@@ -53,3 +53,5 @@ class Record:
     evidence: list[Evidence] = field(default_factory=list)
     # What a Pydantic model was given, so that its instance can be built without transforming values twice.
     model_input: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    model: str | None = None  # who gave the row, if not the model that the job started with
+    usage: dict[str, int] | None = field(default=None, compare=False)  # counts that a job adds up

@@ -8,6 +8,7 @@ from engine_models import SMALL_WINDOWS, ScriptedModel, extract
 from unmask.engine import engine
 from unmask.engine.devices import pick_device
 from unmask.engine.settings import Settings
+from unmask.engine.task import Task
 from unmask.schemas.errors import UsageError
 from unmask.schemas.loading import load_plan
 
@@ -89,3 +90,32 @@ def test_a_missing_device_is_a_usage_error(name):
 def test_the_engine_imports_without_the_data_frame_libraries():
     code = "import sys, unmask.engine.engine; print({'pydantic', 'polars', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_tasks_with_different_schemas_share_a_pass_and_a_cancelled_one_leaves():
+    model = ScriptedModel(SCRIPT)
+    plots, needs = (Task(load_plan(schema), TEXTS[5], Settings()) for schema in ("plot: integer", "need"))
+    dropped = Task(load_plan(SCHEMA), TEXTS[6], Settings())
+    dropped.on_step = lambda step: setattr(dropped, "cancelled", True)
+    found = dict(engine.Engine(model, Settings()).run([plots, needs, dropped, None]))
+    assert (found[plots].values, found[needs].values) == ({"plot": 5}, {"need": "gate"})
+    assert found[dropped].error_code == "cancelled"
+    assert [newcomers for _, newcomers, _ in model.passes] == [3]
+
+
+def test_each_step_can_be_watched():
+    steps = []
+    task = Task(load_plan(SCHEMA), TEXTS[5], Settings(), on_step=steps.append)
+    list(engine.Engine(ScriptedModel(SCRIPT), Settings()).run([task]))
+    assert [[hole.state for hole in step.holes] for step in steps] == [
+        ["committed", "masked"],
+        ["committed"] * 2,
+    ]
+    assert [step.draft["need"] and step.draft["need"].value for step in steps] == [None, "gate"]
+
+
+def test_a_value_below_the_least_confidence_is_null_and_stays_in_the_evidence():
+    task = Task(load_plan(SCHEMA), TEXTS[5], Settings(min_confidence=0.9, effort="high"))
+    [(_, record)] = engine.Engine(ScriptedModel(SCRIPT), Settings()).run([task])
+    assert (record.values, record.error_code) == ({"plot": 5, "need": None}, "low_confidence")
+    assert [(item.text, bool(item.problem)) for item in record.evidence] == [("5", False), ("gate", True)]
