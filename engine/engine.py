@@ -34,6 +34,11 @@ class Engine:
         self.budget = budget or token_budget(model.device)
         self.tokens = 0  # of the documents finished so far
 
+    @property
+    def can_write(self) -> bool:
+        """Whether the model can chat, and write text that is not in the document."""
+        return False
+
     @classmethod
     def load(cls, settings: Settings) -> Engine:
         folder = adapter_folder(settings.model).resolve()
@@ -55,12 +60,17 @@ class Engine:
             yield task, outcome if isinstance(outcome, Record) else _failure(task.plan, outcome)
 
     def _open(self, task: Task) -> Document | Record:
+        if task.is_chat:
+            cause = (
+                "this model copies values from a document and cannot write; name one that can with --model"
+            )
+            return blank(task.plan, Status.ERROR, cause, "cannot_write")
         return _refusal(task.plan, task.text) or Document(task, self._model)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _shared_model(folder: Path, digest: str, device: torch.device) -> SpanModel:
-    """The last model stays loaded for the next call. `digest` notices an adapter that was replaced."""
+    """The last two stay loaded, for the next call. `digest` notices an adapter that was replaced."""
     return SpanModel.load(folder).place(device, pick_precision(device), merge=True)
 
 

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from unmask.engine.settings import Settings
-from unmask.schemas.plan import Plan
+from unmask.schemas.plan import Kind, Plan, Slot, Struct
 from unmask.schemas.record import Draft, Found, Record
 from unmask.schemas.validation import finish
 
 HoleState = Literal["masked", "committed", "remasked"]
+Message = tuple[str, str]  # role ("system", "user" or "assistant") and content
+
+CHAT_PLAN = Plan(
+    root=Struct(name="", fields=(Slot(name="text", kind=Kind.STRING),)),
+    json_schema={"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,13 @@ class Step:
 
 @dataclass(eq=False)
 class Task:
-    """Tasks with different schemas and efforts share a pass. The model and device are the engine's."""
+    """Tasks with different schemas and efforts share a pass. The model and device are the engine's.
+
+    A model that can write answers `messages`, if there are any, in place of its extraction prompt; `text` is
+    then only searched for offsets. Messages that do not fit its context give the code `context_too_long`. If
+    `max_tokens` ends the answer early, `truncated` is set, and a structured record is `invalid` with the code
+    `max_tokens`. A model that cannot write ignores both, and reads `text`.
+    """
 
     plan: Plan
     text: str
@@ -45,11 +57,38 @@ class Task:
     key: Any = None
     on_step: Callable[[Step], None] | None = None  # called on the engine's thread
     cancelled: bool = False  # any thread may set it; the task then ends with the code `cancelled`
-    tokens: int = 0  # of the text, once it is finished
+    tokens: int = 0  # of the text (of the prompt, for a model that can write), once it is finished
+    messages: Sequence[Message] | None = None
+    max_tokens: int | None = None
+    written: int = 0  # tokens of the answer, once it is finished
+    truncated: bool = False
+
+    @property
+    def is_chat(self) -> bool:
+        return self.plan is CHAT_PLAN
 
     def finish(self, draft: Draft) -> Record:
         least = self.settings.min_confidence
         return finish(self.plan, _doubted(draft, least) if least else draft)
+
+
+def chat_task(
+    messages: Iterable[Message],
+    settings: Settings,
+    max_tokens: int | None = None,
+    *,
+    key: Any = None,
+    on_step: Callable[[Step], None] | None = None,
+) -> Task:
+    """Plain chat. The reply is the record's `values["text"]`, and `truncated` says that it was cut short.
+
+    In each step, `draft["text"].value` is the start of the reply that will no longer change, so it only ever
+    grows, and `holes[0].text` is the whole current draft. Without `max_tokens`, the reply may fill the
+    context. A model that cannot write gives the code `cannot_write`.
+    """
+    messages = list(messages)
+    text = "\n\n".join(content for _, content in messages)
+    return Task(CHAT_PLAN, text, settings, key, on_step, messages=messages, max_tokens=max_tokens)
 
 
 def _doubted(draft: Any, least: float) -> Any:
