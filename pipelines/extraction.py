@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from unmask.engine.adapter import AdapterCard, adapter_folder
+from unmask.engine import catalog
 from unmask.engine.settings import Settings
 from unmask.schemas.plan import Plan
 from unmask.schemas.record import Record, Status
@@ -25,7 +25,7 @@ class RecordStream:
         check_locale(settings.locale, settings.timezone)
         self._plan, self._settings = plan, settings
         self._engine: Engine | None = None
-        self.model_name = AdapterCard.read(adapter_folder(settings.model)).label
+        self.model_name = catalog.describe(settings.model).label
         self.load_seconds = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
