@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,12 @@ class Label:
     plan: Plan
     record: Mapping[str, Any]
     source: str | Path  # the text itself, or its file
+    # The output row that was corrected, if the label names one: its `_source`, `_row`, `_id` and `_hash`.
+    origin: str | None = None
+    row: int | None = None
+    id: Any = None
+    hash: str | None = None
+    spans: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # by path, as in `_evidence`
 
     def text(self) -> str:
         """Raises ReadError if the file cannot be read."""
@@ -46,7 +52,9 @@ def read_labels(path: Path, plan: Plan | None = None) -> Iterator[Label]:
         if record and record.keys().isdisjoint(names):
             raise UsageError(f"{where}: `record` has none of the schema's fields ({', '.join(names)})")
         name = str(row.get("id") or row.get("file") or f"line {number}")
-        yield Label(name, own, record, _source(row, path.parent, where))
+        spans = {key: (ends[0], ends[1]) for key, ends in (row.get("spans") or {}).items()}
+        identity = (row.get(key) for key in ("source", "row", "id", "hash"))
+        yield Label(name, own, record, _source(row, path.parent, where), *identity, spans=spans)
 
 
 def _own_plan(schema: Any, where: str, plans: dict[str, Plan]) -> Plan:
