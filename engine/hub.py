@@ -1,7 +1,9 @@
-"""Finds the base model's files: in a folder that the user names, in the hub's cache, or by download."""
+"""Finds a model's files: in a folder that the user names, in the hub's cache, or by download."""
 
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 from unmask.schemas.errors import UnfinishedError, UsageError
 
@@ -31,3 +33,22 @@ def base_folder(repository: str, revision: str) -> Path:
                 f"{revision} into a folder and set {BASE_FOLDER_VARIABLE} to that folder."
             ) from error
     return Path(str(path)).parent
+
+
+class ModelFiles:
+    def __init__(self, name: str):
+        self.folder = Path(name).expanduser()
+        self.title = self.folder.name
+        if not self.folder.is_dir():
+            from huggingface_hub import snapshot_download
+
+            self.folder = Path(snapshot_download(name, allow_patterns=["*.json", "model*.safetensors"]))
+
+    def find(self, name: str) -> Path | None:
+        return self.folder / name if (self.folder / name).is_file() else None
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        return json.loads((self.folder / name).read_bytes())
+
+    def weights(self) -> list[Path]:
+        return sorted(self.folder.glob("model*.safetensors"))
