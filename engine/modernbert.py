@@ -1,15 +1,10 @@
-"""ModernBERT's forward pass over packed sequences, with a key/value cache for each document.
-
-A document attends only to itself, exactly as in the pretrained model, so its keys and values hold for
-every later step. A canvas attends to its document in the global layers alone, so only those are cached.
-In the local layers each line of a canvas sees only itself.
-"""
+"""ModernBERT's forward pass over packed sequences."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import torch
@@ -17,7 +12,7 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-BAND_CHUNK = 128
+from unmask.engine.packing import Pack, Segment
 
 
 @dataclass(frozen=True)
@@ -37,31 +32,6 @@ class Shape:
     def read(cls, path: Path) -> Shape:
         config = json.loads(path.read_text(encoding="utf-8"))
         return cls(**{item.name: config[item.name] for item in fields(cls) if item.name in config})
-
-
-@dataclass(eq=False)
-class Cache:
-    """A document's keys and values by layer, each [heads, tokens, head size]."""
-
-    length: int
-    layers: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)
-
-
-@dataclass(eq=False)
-class Segment:
-    """A document, which fills `cache`, or a canvas, which reads it. A document goes before its canvases."""
-
-    ids: Tensor
-    cache: Cache
-    lines: Tensor | None = None  # a canvas's line number for each token
-
-    @property
-    def is_canvas(self) -> bool:
-        return self.lines is not None
-
-    @property
-    def positions(self) -> Tensor:
-        return torch.arange(len(self.ids)) + (self.cache.length if self.is_canvas else 0)
 
 
 class Projection(nn.Module):
@@ -96,24 +66,6 @@ def _norm(shape: Shape) -> nn.LayerNorm:
     return nn.LayerNorm(shape.hidden_size, eps=shape.norm_eps, bias=False)
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:
-    return F.scaled_dot_product_attention(query[None], key[None], value[None], attn_mask=mask)[0]
-
-
-def _attend_in_band(query: Tensor, key: Tensor, value: Tensor, reach: int) -> Tensor:
-    length = query.shape[1]
-    if length <= reach + 1:
-        return _attend(query, key, value)
-    index = torch.arange(length, device=query.device)
-    chunk = length if length <= 3 * BAND_CHUNK else BAND_CHUNK
-    parts = []
-    for start in range(0, length, chunk):
-        rows, seen = slice(start, start + chunk), slice(max(start - reach, 0), start + chunk + reach)
-        near = (index[rows, None] - index[None, seen]).abs() <= reach
-        parts.append(_attend(query[:, rows], key[:, seen], value[:, seen], near))
-    return torch.cat(parts, dim=1)
-
-
 class Layer(nn.Module):
     def __init__(self, shape: Shape, index: int) -> None:
         super().__init__()
@@ -121,7 +73,6 @@ class Layer(nn.Module):
         self.index = index
         self.heads = shape.num_attention_heads
         self.is_global = index % shape.global_attn_every_n_layers == 0
-        self.reach = shape.local_attention // 2
         self.attn_norm = _norm(shape) if index else nn.Identity()
         self.attn = nn.ModuleDict({"Wqkv": Projection(size, 3 * size), "Wo": Projection(size, size)})
         self.mlp_norm = _norm(shape)
@@ -132,43 +83,32 @@ class Layer(nn.Module):
             }
         )
 
-    def forward(self, x: Tensor, segments: Sequence[Segment], rotation: tuple[Tensor, Tensor]) -> Tensor:
-        query, key, value = self.attn["Wqkv"](self.attn_norm(x)).view(len(x), 3, self.heads, -1).unbind(1)
-        lengths = [len(segment.ids) for segment in segments]
-        parts = (t.split(lengths) for t in (_rotate(query, rotation), _rotate(key, rotation), value))
-        mixed = [
-            self._mix(segment, q.transpose(0, 1), k.transpose(0, 1), v.transpose(0, 1)).transpose(0, 1)
-            for segment, q, k, v in zip(segments, *parts, strict=True)
-        ]
-        x = x + self.attn["Wo"](torch.cat(mixed).flatten(1))
+    def forward(self, x: Tensor, pack: Pack, rotation: tuple[Tensor, Tensor]) -> Tensor:
+        attend = pack.everywhere if self.is_global else pack.nearby
+        return self.absorb(x, attend(*self.project(x, rotation)))
+
+    def project(self, x: Tensor, rotation: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        query, key, value = self.attn["Wqkv"](self.attn_norm(x)).unflatten(1, (3, self.heads, -1)).unbind(1)
+        return _rotate(query, rotation), _rotate(key, rotation), value
+
+    def absorb(self, x: Tensor, mixed: Tensor) -> Tensor:
+        x = x + self.attn["Wo"](mixed.flatten(1))
         inner, gate = self.mlp["Wi"](self.mlp_norm(x)).chunk(2, dim=-1)
         return x + self.mlp["Wo"](F.gelu(inner) * gate)
 
-    def _mix(self, segment: Segment, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if segment.lines is None:
-            if not self.is_global:
-                return _attend_in_band(query, key, value, self.reach)
-            # Copies, so that one document's cache does not keep the whole batch alive.
-            segment.cache.layers[self.index] = key.contiguous(), value.contiguous()
-            return _attend(query, key, value)
-        if not self.is_global:
-            lines = segment.lines.to(query.device)
-            index = torch.arange(len(lines), device=query.device)
-            near = (index[:, None] - index[None]).abs() <= self.reach
-            return _attend(query, key, value, near & (lines[:, None] == lines[None]))
-        keys, values = segment.cache.layers[self.index]
-        return _attend(query, torch.cat([keys, key], dim=1), torch.cat([values, value], dim=1))
 
-
-def _rotation(positions: Tensor, head_size: int, theta: float) -> tuple[Tensor, Tensor]:
+def _rotation(
+    positions: Tensor, head_size: int, theta: float, precision: torch.dtype
+) -> tuple[Tensor, Tensor]:
     rates = theta ** -(torch.arange(0, head_size, 2, device=positions.device) / head_size)
     angles = (positions[:, None] * rates)[:, None]
-    return torch.cat([angles.cos(), angles.cos()], -1), torch.cat([-angles.sin(), angles.sin()], -1)
+    cos, sin = angles.cos().to(precision), angles.sin().to(precision)
+    return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
 
 
 def _rotate(x: Tensor, rotation: tuple[Tensor, Tensor]) -> Tensor:
     cos, sin = rotation
-    return torch.addcmul(x * cos, x.roll(x.shape[-1] // 2, -1), sin).to(x.dtype)
+    return torch.addcmul(x * cos, x.roll(x.shape[-1] // 2, -1), sin)
 
 
 class ModernBert(nn.Module):
@@ -203,20 +143,20 @@ class ModernBert(nn.Module):
 
     def forward(self, segments: Sequence[Segment], tap: int) -> tuple[Tensor, Tensor]:
         """The normalised input of layer `tap` and the final states, for all segments' tokens in order."""
-        device = self.vocabulary.device
-        positions = torch.cat([segment.positions for segment in segments]).to(device)
+        precision = self.vocabulary.dtype
+        pack = Pack(segments, self.shape.local_attention // 2, self.vocabulary.device, precision)
         head_size = self.shape.hidden_size // self.shape.num_attention_heads
-        everywhere = _rotation(positions, head_size, self.shape.global_rope_theta)
-        nearby = _rotation(positions, head_size, self.shape.local_rope_theta)
-        ids = torch.cat([segment.ids for segment in segments]).to(device)
-        x = tapped = self.embeddings["norm"](self.vocabulary[ids])
+        everywhere = _rotation(pack.positions, head_size, self.shape.global_rope_theta, precision)
+        nearby = _rotation(pack.positions, head_size, self.shape.local_rope_theta, precision)
+        x = tapped = self.embeddings["norm"](self.vocabulary[pack.ids].float())
         for layer in self.layers:
             assert isinstance(layer, Layer)
             if layer.index == tap:
                 tapped = layer.attn_norm(x)
-            x = layer(x, segments, everywhere if layer.is_global else nearby)
-        return tapped, self.final_norm(x)
+            x = layer(x, pack, everywhere if layer.is_global else nearby)
+        pack.fill_caches()
+        return tapped[: pack.size], self.final_norm(x[: pack.size])
 
     def token_logits(self, states: Tensor) -> Tensor:
-        hidden = self.head["norm"](F.gelu(self.head["dense"](states)))
-        return F.linear(hidden, self.vocabulary, self.vocabulary_bias)
+        hidden = self.head["norm"](F.gelu(self.head["dense"](states).float()))
+        return F.linear(hidden.to(self.vocabulary.dtype), self.vocabulary).float() + self.vocabulary_bias

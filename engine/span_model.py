@@ -16,7 +16,8 @@ from unmask.engine.adapter import CARD_FILE, WEIGHTS_FILE, AdapterCard
 from unmask.engine.canvas import Line, Scribe
 from unmask.engine.hub import base_folder
 from unmask.engine.link_head import LinkHead
-from unmask.engine.modernbert import Cache, ModernBert, Segment
+from unmask.engine.modernbert import ModernBert
+from unmask.engine.packing import Cache, Segment
 from unmask.engine.span_head import SpanHead, SpanScores, WindowKeys
 from unmask.engine.tokens import Tokenizer, Tokens
 from unmask.engine.word_match import word_vectors
@@ -108,6 +109,7 @@ class SpanModel(nn.Module):
             if merge:
                 projection.merge_lora()
             projection.weight.data = projection.weight.data.to(precision)
+        self.encoder.vocabulary.data = self.encoder.vocabulary.data.to(precision)
         return self.to(device)
 
     def segments(self, request: Request) -> list[Segment]:
@@ -115,11 +117,10 @@ class SpanModel(nn.Module):
         if window.keys is None or window.cache is None:
             ids = [self.tokenizer.cls, *window.tokens.ids.tolist(), self.tokenizer.sep]
             window.cache = Cache(len(ids))
-            segments.append(Segment(torch.tensor(ids), window.cache))
+            segments.append(Segment(ids, window.cache))
         for canvas in request.canvases:
             ids = [token for line in canvas for token in line.ids]
-            lines = [number for number, line in enumerate(canvas) for _ in line.ids]
-            segments.append(Segment(torch.tensor(ids), window.cache, torch.tensor(lines)))
+            segments.append(Segment(ids, window.cache, [len(line.ids) for line in canvas]))
         return segments
 
     def forward(self, requests: Sequence[Request]) -> list[dict[Line, Scores]]:
@@ -127,11 +128,13 @@ class SpanModel(nn.Module):
         packed = [self.segments(request) for request in requests]
         segments = [segment for group in packed for segment in group]
         tapped, final = self.encoder(segments, self.card.tap)
-        ids = torch.cat([segment.ids for segment in segments]).to(final.device)
+        ids = torch.tensor([i for segment in segments for i in segment.ids]).to(final.device)
         lengths = [len(segment.ids) for segment in segments]
         states = iter(torch.cat([tapped, final], dim=1).split(lengths))
-        words = iter(word_vectors(self.encoder.vocabulary[ids], ids, self.mean_embedding).split(lengths))
-        masks = [int((segment.ids == self.tokenizer.mask).sum()) for segment in segments if segment.is_canvas]
+        words = iter(
+            word_vectors(self.encoder.vocabulary[ids].float(), ids, self.mean_embedding).split(lengths)
+        )
+        masks = [segment.ids.count(self.tokenizer.mask) for segment in segments if segment.is_canvas]
         priors = iter(
             self.encoder.token_logits(final[ids == self.tokenizer.mask]).log_softmax(1).split(masks)
         )
@@ -143,7 +146,9 @@ class SpanModel(nn.Module):
                 window.keys = self.head.read(window.tokens, next(states)[1:-1], next(words)[1:-1].clone())
             scores: dict[Line, Scores] = {}
             for canvas, segment in zip(request.canvases, (s for s in group if s.is_canvas), strict=True):
-                seen = torch.cat([torch.from_numpy(window.tokens.ids), segment.ids]).to(final.device)
+                seen = torch.cat([torch.from_numpy(window.tokens.ids), torch.tensor(segment.ids)]).to(
+                    final.device
+                )
                 found = self.head.score(window.keys, canvas, next(states), next(words), next(priors)[:, seen])
                 scores.update(zip((line for line in canvas if line.masks), found, strict=True))
             results.append(scores)

@@ -32,14 +32,8 @@ def read_source(folder: Path, name: str) -> tuple[list[Row], list[Row]]:
     for row in rows:
         held_out = zlib.crc32(row["text"].encode()) % VALIDATION_SHARE == 0
         if not held_out:
-            row.update(needs_descriptions=name in recipe.NEED_DESCRIPTIONS)
-            row.update(
-                unanswered=_nullable(row["schema"])
-                if name == "judged"
-                else ()
-                if name == "written"
-                else unanswered
-            )
+            row["needs_descriptions"] = name in recipe.NEED_DESCRIPTIONS
+            row["unanswered"] = _nullable(row["schema"]) if name in recipe.SAY_NULLABLE else unanswered
         parts[held_out].append(row)
     return parts
 

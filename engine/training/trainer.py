@@ -19,7 +19,7 @@ from unmask.engine.training.losses import lesson_losses
 from unmask.schemas.errors import UsageError
 
 STATE_FILE, STATE_VERSION = "state.pt", 1
-STEP_TOKENS = 560
+STEP_TOKENS = 900
 WARMUP_STEPS = 30
 DECAY_SHARE = 0.4  # the rate falls to a tenth over this last part of the run
 AVERAGE_STEPS = 100
@@ -35,8 +35,9 @@ RATES = {
 
 
 class Trainer:
-    def __init__(self, model: SpanModel, folder: Path) -> None:
-        self.model, self._folder = model, folder
+    def __init__(self, model: SpanModel, folder: Path, pace: float = 1.0) -> None:
+        """`pace` multiplies the learning rates."""
+        self.model, self._folder, self._pace = model, folder, pace
         groups: dict[float, list[Tensor]] = defaultdict(list)
         for name, parameter in model.named_parameters():
             if parameter.requires_grad:
@@ -122,7 +123,7 @@ class Trainer:
                 log[kind].append(loss.item())
         (torch.stack(losses).sum() / max(len(losses), 16)).backward()
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
-            group["lr"] = rate * pace
+            group["lr"] = rate * pace * self._pace
         parameters = [parameter for group in self._optimizer.param_groups for parameter in group["params"]]
         if torch.nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
             self._optimizer.step()

@@ -6,7 +6,8 @@ import transformers
 from engine_models import TINY, base, tiny_model, tokenizer
 
 from unmask.engine.holes import compile_form
-from unmask.engine.modernbert import Cache, ModernBert, Segment
+from unmask.engine.modernbert import ModernBert
+from unmask.engine.packing import Cache, Segment
 from unmask.engine.span_head import SpanScores
 from unmask.engine.span_model import Request, Window
 from unmask.schemas.loading import load_plan
@@ -15,7 +16,7 @@ TEXTS = ["Plot 17 needs a gate, says Ilse.", "Order 5512: two lamps at 19.90 eac
 
 
 def logits(model, sequences):
-    states = model([Segment(ids, Cache(len(ids))) for ids in sequences], tap=1)[1]
+    states = model([Segment(ids.tolist(), Cache(len(ids))) for ids in sequences], tap=1)[1]
     return model.token_logits(states).split([len(ids) for ids in sequences])
 
 
@@ -25,7 +26,6 @@ def test_packed_sequences_equal_transformers_one_at_a_time(tmp_path):
     config = transformers.ModernBertConfig(**asdict(TINY), initializer_range=0.3)
     theirs = transformers.ModernBertForMaskedLM(config).eval()
     theirs.save_pretrained(tmp_path)
-    # No band, one band, and a band computed in chunks.
     sequences = [torch.randint(0, 50000, (length,)) for length in (5, 66, 200, 450)]
     for ids, ours in zip(sequences, logits(ModernBert.load(tmp_path), sequences), strict=True):
         torch.testing.assert_close(ours, theirs(ids[None]).logits[0], atol=2e-4, rtol=1e-4)
@@ -64,7 +64,7 @@ def test_a_cached_window_costs_only_its_canvas_and_scores_the_same():
     whole = asked.size
     first = chances(model([asked])[0])
     assert asked.size == whole - len(asked.window.tokens) - 2
-    assert sorted(asked.window.cache.layers) == [0, 3]
+    assert asked.window.cache.memory.shape[1] == 2  # the global layers
     torch.testing.assert_close(chances(model([request(model, TEXTS[0]), asked])[1]), first)
 
 
