@@ -122,7 +122,7 @@ def _write_tokenizer(folder, family, words):
 
 
 def _config(family, vocabulary, hidden, layers):
-    common = {"model_type": FAMILIES[family].model_types[0], "vocab_size": vocabulary, "rope_theta": 5000.0}
+    common = {"model_type": FAMILIES[family].model_type, "vocab_size": vocabulary, "rope_theta": 5000.0}
     if family == "llada":
         return common | {
             "embedding_size": vocabulary,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections import deque
 
@@ -46,36 +47,39 @@ class Lease:
 
 
 class Pool:
-    """A slot holds one token's keys and values, in each layer's tensor."""
+    """A slot holds one token's keys and values, in each layer's tensor. A pass holds `lock` throughout."""
 
     def __init__(self, layers: int):
+        self.lock = threading.RLock()
         self._layers: list[Tensor | None] = [None] * layers
-        self._capacity = 0
-        self._free = _NO_SLOTS
+        self._extent = 0  # all slots from here on are free
+        self._gaps = _NO_SLOTS  # the free ones below it, in order
         self._returned: deque[np.ndarray] = deque()  # finalizers may run on any thread
+
+    def __reduce__(self) -> tuple[type[Pool], tuple[int]]:
+        return Pool, (len(self._layers),)  # a copy of a model has no caches
 
     @property
     def used(self) -> int:
-        self._collect()
-        return self._capacity - len(self._free)
+        with self.lock:
+            self._collect()
+            return self._extent - len(self._gaps)
 
     def lease(self, count: int) -> Lease:
         self._collect()
-        if count > len(self._free):
-            self._capacity += (added := count - len(self._free))
-            self._free = np.concatenate([self._free, np.arange(self._capacity - added, self._capacity)])
-        lease = Lease(self._free[:count].copy())
-        self._free = self._free[count:]
+        reused, self._gaps = self._gaps[:count], self._gaps[count:]
+        start, self._extent = self._extent, self._extent + count - len(reused)
+        lease = Lease(np.concatenate([reused, np.arange(start, self._extent)]))
         weakref.finalize(lease, self._returned.append, lease.slots).atexit = False
         return lease
 
     def write(self, layer: int, slots: Tensor, entries: Tensor) -> Tensor:
         """Stores the entries, and returns the layer's whole tensor."""
         store = self._layers[layer]
-        if store is None or len(store) < self._capacity:
+        if store is None or len(store) < self._extent:
             # A layer at a time, so that growing needs little more memory than it ends with.
             with torch.inference_mode(False):
-                grown = entries.new_empty(self._capacity + self._capacity // 4, *entries.shape[1:])
+                grown = entries.new_empty(self._extent + self._extent // 4, *entries.shape[1:])
             if store is not None:
                 grown[: len(store)] = store
             store = self._layers[layer] = grown
@@ -83,10 +87,13 @@ class Pool:
 
     def release(self) -> None:
         """Gives the memory back to the device, if no cache is alive."""
-        if not self.used:
-            self._layers = [None] * len(self._layers)
-            self._capacity, self._free = 0, _NO_SLOTS
+        with self.lock:
+            if not self.used:
+                self._layers = [None] * len(self._layers)
 
     def _collect(self) -> None:
+        """Lowers the extent where it can, so a pass that ran out of memory does not doom smaller ones."""
         if count := len(self._returned):
-            self._free = np.concatenate([*(self._returned.popleft() for _ in range(count)), self._free])
+            gaps = np.sort(np.concatenate([self._gaps, *(self._returned.popleft() for _ in range(count))]))
+            at_end = gaps == np.arange(self._extent - len(gaps), self._extent)
+            self._gaps, self._extent = gaps[~at_end], self._extent - int(at_end.sum())

@@ -1,7 +1,7 @@
 """The declared facts about each family of checkpoints, and which family a checkpoint belongs to."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from unmask.engine.decoder import shape, templates, weights
@@ -10,12 +10,13 @@ from unmask.engine.decoder.templates import Template
 from unmask.engine.decoder.weights import Names
 
 FAMILY_KEY = "unmask_family"
+_SERVE = "run it in an OpenAI-compatible server and pass --base-url"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str
-    model_types: tuple[str, ...]
+    model_type: str
     read_shape: Callable[[Config], Shape]
     names: Names = weights.QWEN
     template: Template | None = templates.CHATML  # None: whichever the tokenizer has the tokens for
@@ -27,13 +28,13 @@ class Family:
 
 
 def _autoregressive(name: str, read_shape: Callable[[Config], Shape]) -> Family:
-    return Family(name=name, model_types=(name,), read_shape=read_shape, template=None, block=1, shifted=True)
+    return Family(name=name, model_type=name, read_shape=read_shape, template=None, block=1, shifted=True)
 
 
 _ALL = (
     Family(
         name="llada",
-        model_types=("llada",),
+        model_type="llada",
         read_shape=shape.llada_shape,
         names=weights.LLADA,
         template=templates.LLAMA3,
@@ -41,7 +42,7 @@ _ALL = (
     ),
     Family(
         name="llada2",
-        model_types=("llada2_moe",),
+        model_type="llada2_moe",
         read_shape=shape.llada2_shape,
         names=weights.LLADA2,
         template=templates.ROLES,
@@ -50,7 +51,7 @@ _ALL = (
     ),
     Family(
         name="dream",
-        model_types=("Dream",),
+        model_type="Dream",
         read_shape=shape.qwen2_shape,
         template=replace(templates.CHATML, system="You are a helpful assistant."),
         shifted=True,
@@ -60,7 +61,7 @@ _ALL = (
     ),
     Family(
         name="mdlm",
-        model_types=("a2d-qwen3",),
+        model_type="a2d-qwen3",
         read_shape=shape.qwen3_shape,
         template=templates.CHATML_WITHOUT_THINKING,
         mask="<|mask|>",
@@ -68,13 +69,13 @@ _ALL = (
     ),
     Family(
         name="bd3lm",
-        model_types=("a2d-qwen3",),
+        model_type="a2d-qwen3",
         read_shape=shape.qwen3_shape,
         template=templates.CHATML_WITHOUT_THINKING,
         block=32,
         mask="<|mask|>",
     ),
-    Family(name="sdar", model_types=("sdar",), read_shape=shape.qwen3_shape, block=4, mask="<|MASK|>"),
+    Family(name="sdar", model_type="sdar", read_shape=shape.qwen3_shape, block=4, mask="<|MASK|>"),
     _autoregressive("llama", shape.llama_shape),
     _autoregressive("qwen2", shape.qwen2_shape),
     _autoregressive("qwen3", shape.qwen3_shape),
@@ -84,15 +85,9 @@ FAMILIES = {family.name: family for family in _ALL}
 
 def family_of(config: Config, name: str) -> Family:
     """`name` is the repository's or folder's. It settles what config.json leaves open."""
-    model_type = config.get("model_type")
-    fitting = [family for family in _ALL if model_type in family.model_types]
-    if not fitting:
-        known = ", ".join(dict.fromkeys(kind for family in _ALL for kind in family.model_types))
-        raise ValueError(
-            f"its architecture, {model_type!r}, is not one of {known}. "
-            "Run it in an OpenAI-compatible server, and pass --base-url"
-        )
-    family = fitting[0] if len(fitting) == 1 else _named(fitting, config.get(FAMILY_KEY) or name)
+    if config.get("quantization_config") or config.get("quantization"):
+        raise ValueError(f"it is quantised. Use the unquantised checkpoint, or {_SERVE}")
+    family = _stated(config[FAMILY_KEY]) if FAMILY_KEY in config else _implied(config, name)
     if family.block in (None, 1):
         return family
     suffix = re.search(r"-b(\d+)$", name)
@@ -102,11 +97,29 @@ def family_of(config: Config, name: str) -> Family:
     return replace(family, block=block)
 
 
-def _named(families: list[Family], name: str) -> Family:
-    named = [family for family in families if family.name in name.lower()]
+def _stated(name: object) -> Family:
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise ValueError(f"its {FAMILY_KEY}, {name!r}, is not one of {', '.join(FAMILIES)}")
+    return FAMILIES[name]
+
+
+def _implied(config: Config, name: str) -> Family:
+    model_type = config.get("model_type")
+    fitting = [family for family in _ALL if family.model_type == model_type]
+    if not fitting:
+        known = ", ".join(dict.fromkeys(family.model_type for family in _ALL))
+        raise ValueError(f"its architecture, {model_type!r}, is not one of {known}. You can {_SERVE}")
+    if fitting[0].mask is None and config.get("mask_token_id") is not None:
+        # A diffusion model saved under its base's type would run, and write nonsense.
+        raise ValueError(_unclear(_ALL))
+    named = fitting if len(fitting) == 1 else [family for family in fitting if family.name in name.lower()]
     if len(named) != 1:
-        choices = " or ".join(f'"{FAMILY_KEY}": "{family.name}"' for family in families)
-        raise ValueError(
-            f"neither its name nor its config.json says how it attends. Add {choices} to that file"
-        )
+        raise ValueError(_unclear(fitting))
     return named[0]
+
+
+def _unclear(families: Sequence[Family]) -> str:
+    return (
+        f'neither its name nor its config.json says how it attends. In a local copy, set "{FAMILY_KEY}" in '
+        f"config.json to one of {', '.join(family.name for family in families)}"
+    )

@@ -2,8 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, silu
+from torch.nn.functional import grouped_mm, linear, silu
 
+from unmask.engine.attention import has_flash
 from unmask.engine.decoder.shape import Experts
 
 
@@ -37,7 +38,8 @@ class Mixture(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         chosen, weights = self._route(states)
         by_expert, order = chosen.flatten().sort(stable=True)
-        outputs = self._run(states[order // self.experts.active], by_expert)[order.argsort()]
+        run = self.run_grouped if has_flash(states.device, states.dtype) else self.run_in_turn
+        outputs = run(states[order // self.experts.active], by_expert)[order.argsort()]
         mixed = (outputs.unflatten(0, chosen.shape) * weights[..., None]).sum(1).to(states.dtype)
         return mixed if self.shared is None else mixed + self.shared(states)
 
@@ -53,8 +55,13 @@ class Mixture(nn.Module):
             weights = weights / (weights.sum(-1, keepdim=True) + 1e-20)
         return chosen, weights * experts.scale
 
-    def _run(self, rows: Tensor, by_expert: Tensor) -> Tensor:
-        """The rows are sorted by the expert that they go to."""
+    def run_grouped(self, rows: Tensor, by_expert: Tensor) -> Tensor:
+        """All experts in two kernels. The rows are sorted by the expert that they go to."""
+        every = torch.arange(self.experts.count, device=rows.device)
+        ends = torch.searchsorted(by_expert, every, right=True, out_int32=True)
+        return grouped_mm(_gated(grouped_mm(rows, self.gate_up.mT, offs=ends)), self.down.mT, offs=ends)
+
+    def run_in_turn(self, rows: Tensor, by_expert: Tensor) -> Tensor:
         used, counts = by_expert.unique_consecutive(return_counts=True)
         shares = zip(used.tolist(), rows.split(counts.tolist()), strict=True)
         return torch.cat(

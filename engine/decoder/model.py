@@ -15,10 +15,7 @@ from unmask.engine.decoder.shape import Shape
 
 
 class Decoder(nn.Module):
-    """Loaded frozen. After `requires_grad_()`, passes that use no cache can be trained through.
-
-    Passes must come from one thread at a time.
-    """
+    """Loaded frozen. After `requires_grad_()`, passes that use no cache can be trained through."""
 
     def __init__(self, shape: Shape, profile: Profile):
         super().__init__()
@@ -51,21 +48,26 @@ class Decoder(nn.Module):
 
     def forward(self, segments: Sequence[Segment]) -> Tensor:
         """One row of hidden state for each index in each segment's `predict`, in order: see `project`."""
-        batch = Batch(segments, self.profile, self.pool, self.embedding)
-        states = nn.functional.embedding(batch.ids, self.embedding)
-        if len(states):
-            self._frequencies = self._frequencies.to(self.device)
-            angles = batch.positions[:, None, None] * self._frequencies
-            cos, sin = angles.cos().to(states.dtype), angles.sin().to(states.dtype)
-            rotation = torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1)
-            for layer in self.layers:
-                states = layer(states, rotation, batch)
-        return self.norm(batch.finish(states))
+        group = self.shape.heads // self.shape.kv_heads
+        with self.pool.lock:
+            batch = Batch(segments, self.profile, self.pool, group, self.embedding)
+            states = nn.functional.embedding(batch.ids, self.embedding)
+            if len(states):
+                rotation = self._rotation(batch.positions)
+                for layer in self.layers:
+                    states = layer(states, rotation, batch)
+            return self.norm(batch.finish(states))
 
     def project(self, hidden: Tensor, tokens: Tensor | None = None) -> Tensor:
         """Logits in float32, over the vocabulary or only over `tokens`. Pass many rows in chunks."""
         head = self.embedding if self.head is None else self.head
         return linear(hidden, head if tokens is None else head[tokens]).float()
+
+    def _rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        self._frequencies = self._frequencies.to(self.device)  # not a buffer, which a cast would round
+        angles = positions[:, None, None] * self._frequencies
+        cos, sin = angles.cos().to(self.embedding.dtype), angles.sin().to(self.embedding.dtype)
+        return torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1)
 
 
 class Layer(nn.Module):

@@ -13,6 +13,7 @@ from torch import Tensor
 from unmask.engine.decoder.attention import Attention, Span
 from unmask.engine.decoder.cache import Cache, Pool
 from unmask.engine.decoder.profile import Profile
+from unmask.engine.transfers import to_device
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Segment:
 class Batch:
     """One pass. Tokens that are not kept borrow slots of the pool too, until the batch is dropped."""
 
-    def __init__(self, segments: Sequence[Segment], profile: Profile, pool: Pool, like: Tensor):
+    def __init__(self, segments: Sequence[Segment], profile: Profile, pool: Pool, group: int, like: Tensor):
         for segment in segments:
             _check(segment, profile)
         growing = [id(segment.cache) for segment in segments if segment.keep]
@@ -68,7 +69,7 @@ class Batch:
                 own = slots[offset : offset + count]
                 keys = np.concatenate([segment.cache.slots, own]) if segment.cache else own
                 spans.append(Span(offset, count, keys))
-        self._attention = Attention(spans, profile.block, like)
+        self._attention = Attention(spans, profile.block, group, like)
 
     def attend(self, layer: int, queries: Tensor, entries: Tensor) -> Tensor:
         """`entries` are the new tokens' keys and values: tokens, 2, key heads, head size."""
@@ -98,7 +99,7 @@ class Batch:
 
     def _tensor(self, parts: Sequence[Sequence[int] | np.ndarray]) -> Tensor:
         arrays = [np.asarray(part, dtype=np.int64) for part in parts or [[]]]
-        return torch.from_numpy(np.concatenate(arrays)).to(self._device)
+        return to_device(np.concatenate(arrays), self._device)
 
 
 def _check(segment: Segment, profile: Profile) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 Config = Mapping[str, Any]
 
+MAX_LAYERS = 1000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Experts:
@@ -52,6 +54,8 @@ class Shape:
         ):
             if not isinstance(size := getattr(self, name), int) or size < 1:
                 raise ValueError(f"its size {name!r} is {size!r}")
+        if self.layers > MAX_LAYERS:
+            raise ValueError(f"it has {self.layers} layers, and the limit is {MAX_LAYERS}")
         if self.heads % self.kv_heads:
             raise ValueError(f"its {self.heads} heads cannot share {self.kv_heads} key heads")
 

@@ -50,12 +50,13 @@ _DEFAULT_SYSTEM = re.compile(r"<\|im_start\|>system(?:\\n|\n)([^<{}'\"\\]+)<\|im
 
 def recognise(tokens: Collection[str], source: str) -> Template:
     """The template of a checkpoint with these added tokens, whose own template has this source."""
-    if LLAMA3.end in tokens:
-        return LLAMA3
-    if CHATML.end not in tokens:
+    usable = {end for end in (CHATML.end, LLAMA3.end) if end in tokens and (end in source or not source)}
+    if not usable:
         raise ValueError(
             "its chat format is neither ChatML nor Llama 3's; use an instruction-tuned checkpoint"
         )
+    if CHATML.end not in usable:
+        return LLAMA3
     default = _DEFAULT_SYSTEM.search(source)
     template = CHATML_WITHOUT_THINKING if "enable_thinking" in source else CHATML
     return replace(template, system=default[1] if default else None)

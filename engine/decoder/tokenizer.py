@@ -26,6 +26,8 @@ class ChatTokenizer:
         self._plain, self.special = _read(folder)
         for token_id, token in settings.get("added_tokens_decoder", {}).items():
             self.special[token["content"]] = int(token_id)
+        if (highest := max([*self._plain.get_vocab().values(), *self.special.values()])) >= size:
+            raise ValueError(f"its tokenizer has a token {highest}, and its model only {size} tokens")
         self.size = size
         self.start_id = self.special.get(_content(settings.get("bos_token")))
         self.end_id = self.special.get(_content(settings.get("eos_token")))
@@ -63,22 +65,31 @@ class ChatTokenizer:
         special = set(self.special.values())
         table: list[bytes | None] = [None] * self.size
         for token, token_id in self._plain.get_vocab().items():
-            if token_id < self.size and token_id not in special and byte_of.keys() >= set(token):
+            if token_id not in special and byte_of.keys() >= set(token):
                 table[token_id] = bytes(map(byte_of.__getitem__, token))
         return table
 
 
 def _read(folder: Path) -> tuple[Tokenizer, dict[str, int]]:
     """A tokenizer that knows no added tokens, and those tokens."""
-    if (folder / "tokenizer.json").is_file():
-        described = json.loads((folder / "tokenizer.json").read_bytes())
-        if '"ByteLevel"' not in json.dumps(described["decoder"]):
-            raise ValueError("its tokenizer is not a byte-level BPE")
-        added = {token["content"]: token["id"] for token in described["added_tokens"]}
-        described.update(added_tokens=[], post_processor=None, truncation=None, padding=None)
-        return Tokenizer.from_str(json.dumps(described)), added
-    if not ((folder / "vocab.json").is_file() and (folder / "merges.txt").is_file()):
-        raise ValueError("it has neither tokenizer.json nor vocab.json and merges.txt")
+    whole = folder / "tokenizer.json"
+    try:
+        return _from_description(whole) if whole.is_file() else (_from_merges(folder), {})
+    except Exception as error:  # the tokenizers library raises plain Exceptions
+        files = whole.name if whole.is_file() else "vocab.json and merges.txt"
+        raise ValueError(f"its {files} cannot be used ({error})") from error
+
+
+def _from_description(file: Path) -> tuple[Tokenizer, dict[str, int]]:
+    described = json.loads(file.read_bytes())
+    if '"ByteLevel"' not in json.dumps(described["decoder"]):
+        raise ValueError("only byte-level BPE is supported")
+    added = {token["content"]: token["id"] for token in described["added_tokens"]}
+    described.update(added_tokens=[], post_processor=None, truncation=None, padding=None)
+    return Tokenizer.from_str(json.dumps(described)), added
+
+
+def _from_merges(folder: Path) -> Tokenizer:
     plain = Tokenizer(models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt")))
     plain.normalizer = normalizers.NFC()
     plain.pre_tokenizer = pre_tokenizers.Sequence(
@@ -88,7 +99,7 @@ def _read(folder: Path) -> tuple[Tokenizer, dict[str, int]]:
         ]
     )
     plain.decoder = decoders.ByteLevel()
-    return plain, {}
+    return plain
 
 
 def _content(token: Any) -> str:
