@@ -7,18 +7,32 @@ from PIL import Image, ImageOps, ImageSequence
 
 from unmask.pipelines.readers import limits, ocr
 from unmask.pipelines.readers.document import DocumentText, ReadError, join_pages
+from unmask.pipelines.readers.marks import Page
 
 _WHAT = "it is a picture, which takes OCR to read"
 _SMALLEST_DOCUMENT_SIDE = 300
 
 
 def read_image(data: bytes, budget: limits.Budget) -> DocumentText:
+    return join_pages(page.text for page in read_pages(data, budget, located=False))
+
+
+def read_pages(data: bytes, budget: limits.Budget, located: bool) -> list[Page]:
     with _open(data) as picture:
         # Only in a TIFF are further frames pages; elsewhere they are previews or animation.
         is_paged = picture.format == "TIFF"
         budget.scan(getattr(picture, "n_frames", 1) if is_paged else 1)
         frames = ImageSequence.Iterator(picture) if is_paged else [picture]
-        return join_pages(_frame_text(frame) for frame in frames)
+        return [_read_frame(frame, located) for frame in frames]
+
+
+def page_picture(data: bytes, index: int, size: tuple[int, int]) -> Image.Image:
+    """A page as OCR sees it, no larger than `size`."""
+    with _open(data) as picture:
+        picture.seek(index)
+        page = _as_page(picture)
+    page.thumbnail(size)
+    return page
 
 
 def is_decoration(data: bytes) -> bool:
@@ -38,10 +52,14 @@ def _open(data: bytes) -> Image.Image:
             raise ReadError("damaged", "the picture is damaged or cut short; get a new copy") from None
 
 
-def _frame_text(frame: Image.Image) -> str:
+def _read_frame(frame: Image.Image, located: bool) -> Page:
     limits.check_size(frame.width * frame.height, limits.MAX_PIXELS, "pixels")
     frame.load()
     ocr.require_ocr(_WHAT)
+    return ocr.recognise(_as_page(frame), located)
+
+
+def _as_page(frame: Image.Image) -> Image.Image:
     across, down = frame.info.get("dpi", (1, 1))
     if down and 1.5 < across / down < 3:  # a fax has tall pixels
         frame = frame.resize((frame.width, round(frame.height * float(across / down))))
@@ -50,4 +68,4 @@ def _frame_text(frame: Image.Image) -> str:
         frame = frame.convert("I").point(lambda level: level / 256).convert("L")
     if frame.has_transparency_data:
         frame = Image.alpha_composite(Image.new("RGBA", frame.size, "white"), frame.convert("RGBA"))
-    return ocr.recognise(frame.convert("RGB"))
+    return frame.convert("RGB")

@@ -11,20 +11,23 @@ from unmask.pipelines.readers.lines import (
     Piece,
     gather_lines,
     line_distance,
+    line_marks,
     line_text,
     merge_offset_lines,
     settle_order,
     stream_groups,
 )
+from unmask.pipelines.readers.marks import Mark
 
 _MAX_SPLIT_DEPTH = 8
 _MAX_ROW_LINES = 8
 _NARROW_CELL = 9  # in font sizes
 
 
-def page_text(pieces: list[Piece]) -> str:
+def page_text(pieces: list[Piece], trail: list[Mark] | None = None) -> str:
+    """`trail` receives the pieces' marks, in the order of the text."""
     settle_order(pieces)
-    return "\n\n".join(map(_block_text, _blocks(gather_lines(pieces), 0)))
+    return "\n\n".join(_block_text(block, trail) for block in _blocks(gather_lines(pieces), 0))
 
 
 def _blocks(lines: list[Line], depth: int) -> Iterator[list[Line]]:
@@ -39,8 +42,10 @@ def _blocks(lines: list[Line], depth: int) -> Iterator[list[Line]]:
         yield lines[done:]
 
 
-def _block_text(lines: list[Line]) -> str:
+def _block_text(lines: list[Line], trail: list[Mark] | None) -> str:
     lines = merge_offset_lines([line for group in _row_groups(lines) for line in _as_row(group) or group])
+    if trail is not None:
+        trail += (mark for line in lines for mark in line_marks(line))
     texts = [line_text(line) for line in lines]
     distances = [line_distance(upper, lower) for upper, lower in pairwise(lines)]
     paragraph_gap = max(2.2, 1.4 * median(distances or [0]))
@@ -121,7 +126,9 @@ def _unwrap(stack: list[Line], limit: float) -> list[Line]:
         # Codes one above the other are separate values.
         is_code = any(map(str.isdigit, last.text)) and (" " not in last.text or first.is_value)
         if broke and same_font and line_distance(above, line) < 1.6 and not is_code:
-            joined[-1][-1] = replace(joined[-1][-1], text=f"{joined[-1][-1].text} {line_text(line)}")
+            begun = joined[-1][-1]
+            text, marks = f"{begun.text} {line_text(line)}", begun.marks + line_marks(line)
+            joined[-1][-1] = replace(begun, text=text, marks=marks)
         else:
             joined.append(list(line))
     return joined

@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import itemgetter
+
+from unmask.pipelines.readers.marks import Mark
 
 # Gaps, in font sizes. A space is about 0.3.
 CELL_GAP = 0.45  # enough to part two cells, given other evidence
@@ -26,6 +28,7 @@ class Piece:
     baseline: float
     size: float
     order: float  # its place in the file, which often is the author's reading order
+    marks: list[Mark] = field(default_factory=list, compare=False)
 
     @property
     def middle(self) -> float:
@@ -78,7 +81,14 @@ def line_text(line: Line) -> str:
     parts = [line[0].text]
     for (left, right), gap in zip(pairwise(line), gaps, strict=True):
         parts += [" " if justified else _separator(left, right, gap), right.text]
-    return "".join(_reading_order(parts))
+    text = "".join(parts)
+    return "".join(reversed(parts)) if _runs_leftwards(text) else text
+
+
+def line_marks(line: Line) -> list[Mark]:
+    """In the order of `line_text`."""
+    pieces = line[::-1] if _runs_leftwards("".join(piece.text for piece in line)) else line
+    return [mark for piece in pieces for mark in piece.marks]
 
 
 def _separator(left: Piece, right: Piece, gap: float) -> str:
@@ -110,13 +120,12 @@ def _is_justified(line: Line, gaps: list[float]) -> bool:
     ) >= len(line)
 
 
-def _reading_order(parts: list[str]) -> list[str]:
-    """Texts and separators, reversed if the line is mainly Hebrew or Arabic."""
-    text = "".join(parts)
+def _runs_leftwards(text: str) -> bool:
+    """Whether a line is mainly Hebrew or Arabic."""
     if not _RIGHT_TO_LEFT.search(text):
-        return parts
+        return False
     classes = [unicodedata.bidirectional(char) for char in text]
-    return parts[::-1] if classes.count("R") + classes.count("AL") > classes.count("L") else parts
+    return classes.count("R") + classes.count("AL") > classes.count("L")
 
 
 def settle_order(pieces: list[Piece]) -> None:

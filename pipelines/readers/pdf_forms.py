@@ -8,7 +8,8 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from unmask.pipelines.readers.lines import Piece
-from unmask.pipelines.readers.pdf_text import Box, Frame
+from unmask.pipelines.readers.marks import Box, Mark
+from unmask.pipelines.readers.pdf_text import Frame
 
 _TICKED = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOSEN = (pdfium.FPDF_FORMFIELD_COMBOBOX, pdfium.FPDF_FORMFIELD_LISTBOX)
@@ -46,6 +47,7 @@ def place_values(values: list[tuple[str, Box]], frame: Frame, printed: list[Piec
             middle + 0.3 * size,
             size,
             0,
+            [Mark(text, box)],
         )
         beside = [piece for piece in printed if top - 1 <= piece.middle <= bottom + 1]
 

@@ -7,6 +7,7 @@ from enum import Enum, auto
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from unmask.pipelines.readers.marks import Page
 from unmask.pipelines.readers.pdf_text import Glyph
 
 _MARGIN = 0.1  # of the page, where scanners and signing services stamp their own text
@@ -56,12 +57,12 @@ def classify(page: pypdfium2.PdfPage, glyphs: list[Glyph]) -> Content:
     return Content.FIGURE if glyphs and covered < _FULL_PAGE else Content.SCAN
 
 
-def scanned_text(page: pypdfium2.PdfPage) -> str:
+def scanned_page(page: pypdfium2.PdfPage, located: bool) -> Page:
     from unmask.pipelines.readers.ocr import recognise
 
     width, height = page.get_size()
     scale = min(_DOTS_PER_POINT, math.sqrt(_RENDERED_PIXELS / max(width * height, 1)))
-    return recognise(page.render(scale=scale).to_pil().convert("RGB"))
+    return recognise(page.render(scale=scale).to_pil().convert("RGB"), located)
 
 
 def _area(picture: pypdfium2.PdfObject) -> float:

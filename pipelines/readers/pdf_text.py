@@ -12,6 +12,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from unmask.pipelines.readers.lines import CELL_GAP, Piece
+from unmask.pipelines.readers.marks import Box, Mark
 
 # Gaps, in font sizes.
 _WORD_GAP = 0.15
@@ -21,13 +22,9 @@ _LEADER = re.compile(r"_{3,}|[.·]{4,}|…{2,}")
 _NO_MEANING = re.compile("[\x00-\x1f\ud800-\uf8ff\ufffd]")
 _SPACING_ACCENTS = dict(zip("´`¨ˆ˜¸ˇ˚", "\u0301\u0300\u0308\u0302\u0303\u0327\u030c\u030a", strict=True))
 
-Box = tuple[float, float, float, float]  # left, bottom, right, top
-
 
 @dataclass(slots=True)
-class Glyph:
-    text: str
-    box: Box
+class Glyph(Mark):
     origin: tuple[float, float]
     size: float
     degrees: float
@@ -140,6 +137,7 @@ def _pieces(glyphs: list[Glyph], frame: Frame) -> list[Piece]:
             piece.left, piece.right = min(piece.left, this.left), max(piece.right, this.right)
             if this.size > piece.size:
                 piece.size, piece.baseline = this.size, this.baseline
+        pieces[-1].marks.append(glyph)
         last = this
 
     distinct: dict[tuple[str, int, int], Piece] = {}  # bold is sometimes faked by printing twice
