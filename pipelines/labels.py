@@ -1,17 +1,26 @@
-"""Labels: JSON Lines with `record`, `text` or `file`, and `schema`."""
+"""Labels: documents with their right values. docs/evaluation.md describes the forms that they may take."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from unmask.pipelines.jsonl import read_json_lines
-from unmask.pipelines.readers import MAX_FILE_BYTES, ReadError, read_document
-from unmask.schemas.errors import SchemaError, UsageError
-from unmask.schemas.loading import load_plan
+from unmask.engine.settings import Settings
+from unmask.pipelines.label_documents import (
+    FILE_COLUMNS,
+    TEXT_COLUMNS,
+    file_text,
+    find_file,
+    texts_by_hash,
+)
+from unmask.pipelines.label_entries import Entry, EntryReader
+from unmask.pipelines.label_tables import LabelTable, read_label_table
+from unmask.pipelines.readers import ReadError
+from unmask.schemas.errors import UsageError
 from unmask.schemas.plan import Plan
 
 
@@ -19,7 +28,7 @@ from unmask.schemas.plan import Plan
 class Label:
     name: str  # how reports refer to the document
     plan: Plan
-    record: Mapping[str, Any]
+    record: Mapping[str, Any]  # in JSON form; a field that is not labelled has no key
     source: str | Path  # the text itself, or its file
     # The output row that was corrected, if the label names one: its `_source`, `_row`, `_id` and `_hash`.
     origin: str | None = None
@@ -29,53 +38,65 @@ class Label:
     spans: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # by path, as in `_evidence`
 
     def text(self) -> str:
-        """Raises ReadError if the file cannot be read."""
+        """Raises ReadError if the file cannot be read, or is no longer the one that was labelled."""
         if isinstance(self.source, str):
             return self.source
-        try:
-            with self.source.open("rb") as file:
-                return read_document(file.read(MAX_FILE_BYTES + 1), self.source.name).text
-        except OSError as error:
-            raise ReadError("unreadable", f"{self.source}: {error.strerror}") from error
+        return file_text(self.source, self.hash if self.origin else None)
 
 
-def read_labels(path: Path, plan: Plan | None = None) -> Iterator[Label]:
-    """`plan` is the schema for every row, in place of the rows' own."""
-    plans: dict[str, Plan] = {}
-    for number, row in read_json_lines(path):
-        where = f"{path}, line {number}"
-        record = row.get("record")
-        if not isinstance(record, dict):
-            raise UsageError(f"{where}: `record` must be an object with the right values")
-        own = plan or _own_plan(row.get("schema"), where, plans)
-        names = [node.name for node in own.root.fields]
-        if record and record.keys().isdisjoint(names):
-            raise UsageError(f"{where}: `record` has none of the schema's fields ({', '.join(names)})")
-        name = str(row.get("id") or row.get("file") or f"line {number}")
-        spans = {key: (ends[0], ends[1]) for key, ends in (row.get("spans") or {}).items()}
-        identity = (row.get(key) for key in ("source", "row", "id", "hash"))
-        yield Label(name, own, record, _source(row, path.parent, where), *identity, spans=spans)
+def read_labels(
+    path: Path,
+    plan: Plan | None = None,
+    *,
+    settings: Settings | None = None,
+    text_column: str | None = None,
+    missing_ok: bool = False,
+    note: Callable[[str], None] = lambda _: None,
+) -> Iterator[Label]:
+    """`plan` is the schema for every row, in place of the rows' own. `settings` settle printed values.
+
+    With `missing_ok`, a file that is not there is left for `Label.text` to report.
+    """
+    table = read_label_table(path, [text_column] if text_column else [*FILE_COLUMNS, *TEXT_COLUMNS])
+    reader = EntryReader(table, plan, text_column, note)
+    source_tables = cache(texts_by_hash)
+    for entry in reader.entries(settings or Settings()):
+        if entry.cells.get("_status") in ("error", "empty"):
+            continue
+        where, source = table.where(entry.row), reader.document(entry.cells, entry.fields)
+        origin, row, id_, digest = map(entry.identity, ("source", "row", "id", "hash"))
+        name = entry.row.place
+        if source is None:
+            usual = "`text`, or `file` with a path from the labels file's folder"
+            raise UsageError(f"{where}: a row needs {f'`{text_column}`' if text_column else usual}")
+        if isinstance(source, Path) and entry.cells.get("_row") not in (None, ""):
+            name, source = f"{source.name}, row {row}", _cell_of_source(table, entry, source_tables)
+        elif isinstance(source, Path):
+            found = find_file(path.parent, str(source)) or (origin and find_file(path.parent, str(origin)))
+            if not found and not missing_ok:
+                raise UsageError(f"{where}: there is no file {path.parent / source}")
+            name, source = str(source), found or path.parent / source
+        spans = _spans(entry.cells.get("spans"))
+        name = str(id_ or entry.cells.get("id") or name)
+        yield Label(name, entry.plan, entry.record, source, origin, row, id_, digest, spans)
 
 
-def _own_plan(schema: Any, where: str, plans: dict[str, Plan]) -> Plan:
-    # Only an object: a string could name a Python file, and labels are data, never code to run.
-    if not isinstance(schema, dict):
-        raise UsageError(f"{where}: `schema` must be a JSON Schema object, unless --schema is given")
-    key = json.dumps(schema)
-    if key not in plans:
-        try:
-            plans[key] = load_plan(schema)
-        except SchemaError as error:
-            raise SchemaError(f"{where}: {error}") from error
-    return plans[key]
+def _cell_of_source(table: LabelTable, entry: Entry, read: Callable[[str, str], dict[str, str]]) -> str:
+    """An output's row names a row of a table, which may still have the text."""
+    origin = entry.identity("source")
+    if table.manifest and (column := table.manifest.settings.get("text_column")):
+        with suppress(ReadError, KeyError):
+            return read(origin, column)[entry.identity("hash")]
+    raise UsageError(
+        f"{table.where(entry.row)}: its text cannot be found in {origin}; "
+        "extract with --keep-text, so that the output holds the text"
+    )
 
 
-def _source(row: Mapping[str, Any], folder: Path, where: str) -> str | Path:
-    if isinstance(text := row.get("text"), str):
-        return text
-    if not isinstance(name := row.get("file"), str):
-        raise UsageError(f"{where}: a row needs `text`, or `file` with a path from the labels file's folder")
-    for spelling in (name, name.replace("\\", "/")):
-        if (folder / spelling).is_file():
-            return folder / spelling
-    raise UsageError(f"{where}: there is no file {folder / name}")
+def _spans(given: Any) -> dict[str, tuple[int, int]]:
+    """They only tell equal values apart, so one that is malformed is passed over."""
+    return {
+        path: (ends[0], ends[1])
+        for path, ends in (given.items() if isinstance(given, dict) else ())
+        if isinstance(ends, list) and [type(end) for end in ends] == [int, int]
+    }

@@ -46,12 +46,17 @@ def comparable(slot: Slot, value: Any) -> Comparable | None:
         return Comparable((isinstance(value, bool), float(value) if isinstance(value, Decimal) else value))
     if slot.kind in (Kind.STRING, Kind.CURRENCY):
         text = unicodedata.normalize("NFKC", str(value))
-        letters = "".join(char for char in text.casefold() if unicodedata.category(char)[0] in "LNM")
-        return Comparable(letters, _amount(text))
+        return Comparable(letters_of(text), _amount(text))
     try:
         return Comparable(_typed(slot.kind, value))
     except (ArithmeticError, TypeError, ValueError):
         return Comparable(("malformed", repr(value)))
+
+
+def letters_of(text: str) -> str:
+    """A string without case, spaces and punctuation."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(char for char in folded if unicodedata.category(char)[0] in "LNM")
 
 
 def _typed(kind: Kind, value: Any) -> Any:

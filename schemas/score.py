@@ -93,6 +93,30 @@ def score_record(
     return Tally(list(_compare(plan.root, predicted, gold, "", "")))
 
 
+def absent_fields(
+    plan: Plan, predicted_values: Mapping[str, Any] | None, gold_record: Mapping[str, Any]
+) -> list[tuple[str, bool]]:
+    """Each field labelled as null or as an empty list, and whether it was predicted so. Not those of rows."""
+    return list(
+        _absent(plan.root, _prepare(plan.root, predicted_values), _prepare(plan.root, gold_record), "")
+    )
+
+
+def _absent(struct: Struct, predicted: Any, gold: Any, path: str) -> Iterator[tuple[str, bool]]:
+    for child in (child for child in struct.fields if child.name in gold):
+        mine, theirs = (predicted or {}).get(child.name), gold[child.name]
+        if isinstance(child, Struct):
+            yield from _absent(child, mine, theirs, child_path(path, child.name))
+        elif not _has_value(theirs):
+            yield child_path(path, child.name), not _has_value(mine)
+
+
+def _has_value(prepared: Any) -> bool:
+    if isinstance(prepared, list | dict):
+        return any(map(_has_value, prepared.values() if isinstance(prepared, dict) else prepared))
+    return prepared is not None
+
+
 def _count(outcomes: list[Outcome]) -> Counts:
     verdicts = Counter(outcome.verdict for outcome in outcomes)
     expected = sum(outcome.expected is not None for outcome in outcomes)

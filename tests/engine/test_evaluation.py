@@ -33,12 +33,15 @@ ROWS = [
 def test_scores_errors_and_confidence(tmp_path):
     summary = json.loads(evaluate(tmp_path / "labels.jsonl.gz", ROWS, "--json").stdout)
     assert [summary[key] for key in ("precision", "recall", "f1", "documents")] == [80, 66.67, 72.73, 3]
-    assert summary["fields"]["need"] == {"f1": 40, "precision": 50, "recall": 33.33, "expected": 3}
+    assert (
+        summary["fields"]["need"].items()
+        >= {"f1": 40, "precision": 50, "recall": 33.33, "expected": 3}.items()
+    )
     assert [(item["predicted"], item["expected"]) for item in summary["errors"]] == [
         ("new", "new tap"),
         (None, "shed"),
     ]
-    assert {"threshold": 0.9, "precision": 100, "coverage": 60} in summary["confidence"]
+    assert {"threshold": 0.9, "precision": 100, "coverage": 60, "recall": 50} in summary["confidence"]
 
 
 def test_limit_takes_the_first_rows(tmp_path):
