@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -17,6 +18,10 @@ from unmask.engine.decoder.weights import places
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DIFFUSION_FAMILIES = ("llada", "llada2", "dream", "mdlm", "bd3lm", "sdar")
 ALL_FAMILIES = (*DIFFUSION_FAMILIES, "llama", "qwen2", "qwen3")
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
 
 # Tokens beyond the 256 bytes; some straddle JSON's punctuation, as real ones do.
 WORDS = (
