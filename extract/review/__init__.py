@@ -1,0 +1,1 @@
+"""The review page: its data, its server and its static files."""
