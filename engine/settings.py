@@ -1,12 +1,13 @@
 """What a user can choose about a model's run. Importing this does not import torch."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypedDict
 
 from unmask.schemas.errors import UsageError
 
 EFFORTS = ("instant", "low", "medium", "high")
+MAX_CONCURRENCY = 1024
 
 
 class ModelOptions(TypedDict, total=False):
@@ -23,6 +24,9 @@ class ModelOptions(TypedDict, total=False):
     base_url: str | None
     escalate: str | os.PathLike[str] | None
     below: float
+    concurrency: int
+    rate_limit: float | None
+    request_timeout: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +39,13 @@ class Settings:
     min_confidence: float = 0.0
     temperature: float = 0.0
     seed: int = 0
-    base_url: str | None = None
+    # Serves `escalate` if there is one, and otherwise `model`. It may hold a password.
+    base_url: str | None = field(default=None, repr=False)
     escalate: str | None = None
     below: float = 0.8
+    concurrency: int = 8
+    rate_limit: float | None = None  # requests a minute
+    request_timeout: float = 300.0
 
     def __post_init__(self) -> None:
         if self.effort not in EFFORTS:
@@ -47,6 +55,20 @@ class Settings:
                 raise UsageError(f"{name} is a probability from 0 to 1, not {getattr(self, name)!r}")
         if not 0 <= self.temperature <= 2:
             raise UsageError(f"temperature must be from 0 to 2, not {self.temperature!r}")
+        if not isinstance(self.concurrency, int) or not 1 <= self.concurrency <= MAX_CONCURRENCY:
+            raise UsageError(f"concurrency must be from 1 to {MAX_CONCURRENCY}, not {self.concurrency!r}")
+        if not 0 < self.request_timeout <= 86_400:
+            raise UsageError(
+                f"request_timeout must be above 0 and at most a day, not {self.request_timeout!r}"
+            )
+        if self.rate_limit is not None and not self.rate_limit > 0:
+            raise UsageError(f"rate_limit is requests a minute, above 0, not {self.rate_limit!r}")
+        # An unset shell variable must not send documents to a preset's host, or quietly turn escalation off.
+        for name in ("base_url", "escalate"):
+            if getattr(self, name) == "":
+                raise UsageError(f"--{name.replace('_', '-')} is empty")
+        if self.base_url and not (self.model or self.escalate):
+            raise UsageError("--base-url needs the name of the server's model, in --model or --escalate")
 
     @classmethod
     def of(cls, options: ModelOptions) -> "Settings":

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,7 +23,7 @@ _ERRORS_SHOWN = 10
 _LOG_SECONDS = 300
 _ROWS_PER_TABLE = 1000
 _NARROWEST_COLUMN = 14
-_NOT_SHOWN = ("_evidence", "_error_code", "_hash", "_model", "_extracted_at")
+_NOT_SHOWN = ("_evidence", "_error_code", "_hash", "_extracted_at")
 
 
 class JobDisplay(Observer):
@@ -112,9 +113,35 @@ def _summary(report: Report) -> str:
         lines.append(
             speed + (f" (model loaded in {report.load_seconds:.1f} s)" if report.load_seconds else "")
         )
+    lines += _usage_lines(report)
     if report.output:
         lines.append(f"Output: {report.output}")
     return "\n".join(lines)
+
+
+def _usage_lines(report: Report) -> Iterator[str]:
+    usage = Counter(report.usage)
+    if "escalated" in usage:
+        line = f"Escalated: {plural(report.escalated, 'document')} ({report.escalated_share:.1%})"
+        if failed := usage["escalations_failed"]:
+            line += f"; the second model failed on {failed:,}, where the first model's row stands"
+        yield line
+    if usage["requests"]:
+        cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
+        reasoning = f" ({usage['reasoning_tokens']:,} reasoning)" if usage["reasoning_tokens"] else ""
+        tokens = (
+            f"{usage['prompt_tokens']:,} prompt tokens{cached}, "
+            f"{usage['completion_tokens']:,} completion tokens{reasoning}"
+        )
+        counted = usage["prompt_tokens"] or usage["completion_tokens"]
+        yield f"Remote: {plural(usage['requests'], 'request')}, {tokens if counted else 'no tokens reported'}"
+    if count := usage["unconstrained"]:
+        yield f"The server refused response_format for {plural(count, 'document')}"
+    if count := usage["unscored"]:
+        yield (
+            f"The server gave no token probabilities for {plural(count, 'document')}: a confidence of 0.5 "
+            "there means unknown, and --min-confidence does not apply."
+        )
 
 
 class TerminalTable:
@@ -136,6 +163,8 @@ class TerminalTable:
         if not rows:
             return
         names = [name for name in rows[0] if name != "_error" or any(row[name] for row in rows)]
+        if len({row["_model"] for row in rows}) == 1:
+            names.remove("_model")
         names.sort(key=lambda name: name not in ("_source", "_row", "_id"))
         cells = [[_cell(name, row[name]) for name in names] for row in rows]
         widths = [max(map(cell_len, column)) for column in zip(names, *cells, strict=True)]

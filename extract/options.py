@@ -7,10 +7,15 @@ from typing import Any
 
 import click
 
-from unmask.engine.settings import EFFORTS, Settings
+from unmask.engine.settings import EFFORTS, MAX_CONCURRENCY, Settings
+from unmask.schemas.errors import UsageError
 
 _OPTIONS = (
-    click.option("--model", metavar="DIR", help="A model folder, in place of the built-in model."),
+    click.option(
+        "--model",
+        metavar="MODEL",
+        help="In place of the built-in model: a folder, a hub id, mercury-2, or a name at --base-url.",
+    ),
     click.option(
         "--effort",
         type=click.Choice(EFFORTS),
@@ -37,6 +42,38 @@ _OPTIONS = (
         "--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sample; 0 is deterministic."
     ),
     click.option("--seed", type=int, metavar="N", help="Makes a run with --temperature repeatable."),
+    click.option(
+        "--escalate", metavar="MODEL", help="A larger model, for the doubtful or incomplete documents."
+    ),
+    click.option(
+        "--below",
+        type=click.FloatRange(0, 1),
+        metavar="P",
+        help=f"Escalate a document with a value less sure than this.  [default: {Settings.below}]",
+    ),
+    click.option(
+        "--base-url",
+        metavar="URL",
+        help="The OpenAI-compatible server of --escalate, or else of --model. Key: UNMASK_API_KEY.",
+    ),
+    click.option(
+        "--concurrency",
+        type=click.IntRange(1, MAX_CONCURRENCY),
+        metavar="N",
+        help=f"Requests to a remote model at a time.  [default: {Settings.concurrency}]",
+    ),
+    click.option(
+        "--rate-limit",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="N",
+        help="At most this many requests a minute to a remote model.",
+    ),
+    click.option(
+        "--request-timeout",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="SECONDS",
+        help=f"Try a remote request again after this long.  [default: {Settings.request_timeout:g}]",
+    ),
 )
 
 
@@ -47,6 +84,8 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_settings(**arguments: Any) -> Any:
         given = {item.name: arguments.pop(item.name, None) for item in fields(Settings)}
         chosen = {name: value for name, value in given.items() if value is not None}
+        if "below" in chosen and "escalate" not in chosen:
+            raise UsageError("--below applies to --escalate; to null doubtful values, use --min-confidence")
         return command(settings=Settings(**chosen), **arguments)
 
     for option in reversed(_OPTIONS):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from unmask.engine.remote.endpoint import is_remote, public_url
 from unmask.engine.settings import Settings
 from unmask.pipelines.rows import Columns
 from unmask.schemas.errors import SchemaError, UsageError
@@ -29,13 +30,18 @@ class Manifest:
     @staticmethod
     def of(plan: Plan, settings: Settings, columns: Columns) -> Manifest:
         chosen = {
-            "model": settings.model and _model_identity(settings.model),
+            "model": _model_identity(settings),
             "effort": settings.effort,
             "locale": settings.locale,
             "timezone": settings.timezone,
             "min_confidence": settings.min_confidence,
             "temperature": settings.temperature,
             "seed": settings.temperature and settings.seed,
+            "base_url": settings.base_url and public_url(settings.base_url),
+            "escalate": _model_identity(replace(settings, model=settings.escalate, escalate=None))
+            if settings.escalate
+            else None,
+            "below": settings.escalate and settings.below,
             "text_column": columns.text,
             "id_column": columns.id,
             "keep": list(columns.keep),
@@ -86,11 +92,14 @@ def _same_schema(stored: dict[str, Any], wanted: dict[str, Any]) -> bool:
         return False
 
 
-def _model_identity(model: str) -> str:
+def _model_identity(settings: Settings) -> str | None:
     """A folder is known by its content: it may move, and it may be trained again in place."""
-    folder = Path(model).expanduser()
-    if not folder.is_dir():
-        return model
+    if (
+        not settings.model
+        or is_remote(settings)
+        or not (folder := Path(settings.model).expanduser()).is_dir()
+    ):
+        return settings.model
     digest = hashlib.sha256()
     for file in sorted(folder.iterdir()):
         if file.suffix in (".safetensors", ".json") and not file.name.startswith("."):

@@ -37,12 +37,23 @@ class Report:
     def tokens_per_second(self) -> float:
         return self._per_second(self.tokens)
 
+    @property
+    def escalated(self) -> int:
+        return self.usage.get("escalated", 0)
+
+    @property
+    def escalated_share(self) -> float:
+        """From 0 to 1, of the distinct documents tried in this run."""
+        return self.escalated / max(self.documents - self.duplicates, 1)
+
     def to_dict(self) -> dict[str, Any]:
-        rates = {
+        derived = {
             "documents_per_second": self.documents_per_second,
             "tokens_per_second": self.tokens_per_second,
+            "escalated": self.escalated,
+            "escalated_share": self.escalated_share,
         }
-        return {"format": REPORT_FORMAT, **asdict(self), **rates}
+        return {"format": REPORT_FORMAT, **asdict(self), **derived}
 
     def _per_second(self, amount: int) -> float:
         working = self.seconds - self.load_seconds
