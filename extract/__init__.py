@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unmask.api import extract, run
+    from unmask.api import extract, extract_batches, run
     from unmask.extractor import ExtractionError, Extractor, expr
     from unmask.pipelines.report import Report
     from unmask.schemas.errors import SchemaError, SchemaWarning, UnfinishedError, UnmaskError, UsageError
@@ -20,12 +20,14 @@ __all__ = [
     "UsageError",
     "expr",
     "extract",
+    "extract_batches",
     "run",
 ]
 
 # Names are imported when first used: the engine has to run where pyarrow and polars are not installed.
 _HOMES = {
     "extract": "api",
+    "extract_batches": "api",
     "run": "api",
     "ExtractionError": "extractor",
     "Extractor": "extractor",

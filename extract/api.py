@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import warnings
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 import pyarrow as pa
 
-from unmask.extractor import PathLike, Schema, columns_of, plan_of, settings_of
+from unmask.arguments import PathLike, Paths, Schema, columns_of, paths_of, plan_of, settings_of, warn
+from unmask.engine.settings import ModelOptions
 from unmask.pipelines import extraction
-from unmask.pipelines.frames import extract_texts
+from unmask.pipelines.cluster import job_on
+from unmask.pipelines.frames import BATCH_ROWS, is_table, table_batches, text_batches
 from unmask.pipelines.job import Job
 from unmask.pipelines.report import Observer, Report
+from unmask.pipelines.rows import Columns
 from unmask.pipelines.workers import DEFAULT_READ_TIMEOUT
 from unmask.schemas.errors import UsageError
 
@@ -21,8 +23,14 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+class ArrowStream(Protocol):
+    """A polars or pandas frame; an Arrow table, batch or reader; a DuckDB relation."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
 def extract(
-    source: PathLike | Iterable[PathLike] | None = None,
+    source: Paths | ArrowStream | pl.LazyFrame | None = None,
     schema: Schema | None = None,
     *,
     texts: Iterable[str | None] | None = None,
@@ -30,39 +38,46 @@ def extract(
     id_column: str | None = None,
     keep: str | Sequence[str] = (),
     keep_text: bool = False,
-    model: PathLike | None = None,
-    effort: str = "medium",
-    device: str = "auto",
-    locale: str | None = None,
-    timezone: str | None = None,
+    labels: Paths = (),
     workers: int | None = None,
     read_timeout: float = DEFAULT_READ_TIMEOUT,
+    **options: Unpack[ModelOptions],
 ) -> pl.DataFrame:
     """One row for each document, in input order. A string is always a path; give text as `texts`."""
     import polars as pl
 
-    if schema is None:
-        raise UsageError("extract() needs a schema")
-    if (source is None) == (texts is None):
-        raise UsageError("extract() needs either a source (paths) or texts=[...], and not both")
-    plan = plan_of(schema)
-    settings = settings_of(model, effort, device, locale, timezone)
     columns = columns_of(text_column, id_column, keep, keep_text)
-    stream = extraction.RecordStream(plan, settings)
-    if texts is not None:
-        if isinstance(texts, str | bytes):
-            raise UsageError("texts is a list of strings; for one, write texts=[text]")
-        if columns.text is not None or columns.copied:
-            raise UsageError("text_column, id_column and keep apply to tables, not to texts")
-        return pl.DataFrame(extract_texts(plan, stream, texts, keep_text))
-    tables: list[pa.Table] = []
-    job = Job(plan=plan, stream=stream, columns=columns, workers=workers, read_timeout=read_timeout)
-    job.stream_to(_paths(source), tables.append)
-    return pl.DataFrame(pa.concat_tables(tables)).rechunk()
+    job = Job(**_common(schema, columns, labels, options), workers=workers, read_timeout=read_timeout)
+    return pl.DataFrame(pa.concat_tables(_batches(job, source, texts, BATCH_ROWS))).rechunk()
+
+
+def extract_batches(
+    source: Paths | ArrowStream | pl.LazyFrame | None = None,
+    schema: Schema | None = None,
+    *,
+    texts: Iterable[str | None] | None = None,
+    batch_size: int = 1000,
+    text_column: str | None = None,
+    id_column: str | None = None,
+    keep: str | Sequence[str] = (),
+    keep_text: bool = False,
+    labels: Paths = (),
+    workers: int | None = None,
+    read_timeout: float = DEFAULT_READ_TIMEOUT,
+    **options: Unpack[ModelOptions],
+) -> Iterator[pl.DataFrame]:
+    """The rows of `extract`, `batch_size` at a time. The input is read only as the batches are taken."""
+    import polars as pl
+
+    if not isinstance(batch_size, int) or batch_size < 1:
+        raise UsageError(f"batch_size must be a whole number above 0, not {batch_size!r}")
+    columns = columns_of(text_column, id_column, keep, keep_text)
+    job = Job(**_common(schema, columns, labels, options), workers=workers, read_timeout=read_timeout)
+    return (pl.DataFrame(table) for table in _batches(job, source, texts, batch_size) if len(table))
 
 
 def run(
-    source: PathLike | Iterable[PathLike],
+    source: Paths,
     schema: Schema,
     output: PathLike,
     *,
@@ -70,11 +85,7 @@ def run(
     id_column: str | None = None,
     keep: str | Sequence[str] = (),
     keep_text: bool = False,
-    model: PathLike | None = None,
-    effort: str = "medium",
-    device: str = "auto",
-    locale: str | None = None,
-    timezone: str | None = None,
+    labels: Paths = (),
     overwrite: bool = False,
     retry_errors: bool = False,
     prune: bool = False,
@@ -82,15 +93,12 @@ def run(
     max_errors: int = 0,
     workers: int | None = None,
     read_timeout: float = DEFAULT_READ_TIMEOUT,
+    ray: bool | str | None = None,
+    **options: Unpack[ModelOptions],
 ) -> Report:
     """The resumable job of `unmask extract -o`. Unreadable documents are in the report; they do not raise."""
-    plan = plan_of(schema)
-    settings = settings_of(model, effort, device, locale, timezone)
-    job = Job(
-        plan=plan,
-        stream=extraction.RecordStream(plan, settings),
-        settings=settings,
-        columns=columns_of(text_column, id_column, keep, keep_text),
+    job = job_on(ray)(
+        **_common(schema, columns_of(text_column, id_column, keep, keep_text), labels, options),
         overwrite=overwrite,
         retry_errors=retry_errors,
         prune=prune,
@@ -98,24 +106,42 @@ def run(
         max_errors=max_errors,
         workers=workers,
         read_timeout=read_timeout,
-        observer=_WarnOfLoss(),
     )
-    return job.save_to(_paths(source), output)
+    return job.save_to(paths_of(source, "a source", "for data in memory, use unmask.extract"), output)
+
+
+def _common(schema: Schema | None, columns: Columns, labels: Paths, options: ModelOptions) -> dict[str, Any]:
+    """The arguments that every job has."""
+    plan, settings = plan_of(schema), settings_of(options)
+    return {
+        "plan": plan,
+        "stream": extraction.RecordStream(plan, settings),
+        "settings": settings,
+        "columns": columns,
+        "labels": paths_of(labels or (), "labels", "name a labels file"),
+        "warn": warn,
+        "observer": _WarnOfLoss(),
+    }
+
+
+def _batches(job: Job, source: Any, texts: Iterable[str | None] | None, size: int) -> Iterator[pa.Table]:
+    if (source is None) == (texts is None):
+        raise UsageError("give either a source (paths or a table) or texts=[...], and not both")
+    if texts is None and not is_table(source):
+        return job.batches(paths_of(source, "a source", "for strings, use texts=[...]"), size)
+    if job.labels:
+        raise UsageError("labels apply to files and to tables in files, not to data in memory")
+    columns = job.columns
+    if texts is None:
+        return table_batches(
+            job.plan, job.stream, source, replace(columns, text=columns.text or "text"), size
+        )
+    if columns.text is not None or columns.copied:
+        raise UsageError("text_column, id_column and keep apply to tables, not to texts")
+    return text_batches(job.plan, job.stream, texts, columns.keep_text, size)
 
 
 class _WarnOfLoss(Observer):
     def overwriting(self, output: str, rows: int, lost: int) -> None:
         if lost:
-            message = f"{lost:,} of the {rows:,} rows in {output} cannot be rebuilt from these sources"
-            warnings.warn(message, stacklevel=6)
-
-
-def _paths(source: Any) -> list[PathLike]:
-    is_table = hasattr(source, "__arrow_c_stream__")
-    several = isinstance(source, Iterable) and not isinstance(source, str) and not is_table
-    paths = list(source) if several else [source]
-    for path in paths:
-        if not isinstance(path, str | os.PathLike):
-            advice = "for data in memory, use texts=[...], unmask.Extractor or unmask.expr"
-            raise UsageError(f"a source is a path or a URI, not {type(path).__name__}; {advice}")
-    return paths
+            warn(f"{lost:,} of the {rows:,} rows in {output} cannot be rebuilt from these sources")

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from unmask import exits
 from unmask.engine.settings import Settings
 from unmask.options import model_options
+from unmask.run_record import RunRecord
 from unmask.schemas.errors import UsageError
 from unmask.terminal import say
 
@@ -23,7 +24,20 @@ if TYPE_CHECKING:
     from unmask.pipelines.job import Job
     from unmask.pipelines.locations import Location
 
-_NEED_OUTPUT = ("overwrite", "retry_errors", "prune", "keep_replaced")
+_NEED_OUTPUT = ("overwrite", "retry_errors", "prune", "keep_replaced", "ray")
+_NOT_FOR_WATCHING = (
+    *_NEED_OUTPUT,
+    "output",
+    "id_column",
+    "keep",
+    "keep_text",
+    "labels",
+    "max_errors",
+    "workers",
+    "read_timeout",
+    "report",
+    "quiet",
+)
 
 
 @click.command("extract")
@@ -46,6 +60,20 @@ _NEED_OUTPUT = ("overwrite", "retry_errors", "prune", "keep_replaced")
 @click.option("--keep", metavar="COLUMNS", multiple=True, help="Columns to copy, separated by commas.")
 @click.option("--keep-text", is_flag=True, help="Add each document's text as _text.")
 @model_options
+@click.option(
+    "--labels",
+    metavar="FILE",
+    multiple=True,
+    help="Accepted records, as `unmask review` saves them, to use in place of the model's.",
+)
+@click.option("--watch-steps", is_flag=True, help="Show the canvas being unmasked, step by step.")
+@click.option(
+    "--ray",
+    is_flag=False,
+    flag_value="",
+    metavar="[ADDRESS]",
+    help="Run on a Ray cluster. Without an address: the one at hand, or a new one on this machine.",
+)
 @click.option("--overwrite", is_flag=True, help="Extract everything again, and replace OUT on success.")
 @click.option("--retry-errors", is_flag=True, help="Try unreadable files again, though they are unchanged.")
 @click.option("--prune", is_flag=True, help="Remove the rows of documents that have gone.")
@@ -77,6 +105,8 @@ def extract_command(
     settings: Settings,
     report: str | None,
     quiet: bool,
+    watch_steps: bool,
+    ray: str | None,
     **options: Any,
 ) -> None:
     """Fill a schema from every document in the sources.
@@ -87,27 +117,34 @@ def extract_command(
     from unmask.schemas.loading import load_plan
 
     output = None if output == "-" else output
-    with _RunRecord(report, output).kept() as record:
-        for name in _NEED_OUTPUT:
-            if options[name] and output is None:
-                raise UsageError(f"--{name.replace('_', '-')} applies to a stored output; name one with -o")
+    with RunRecord(report, output).kept() as record:
+        if watch_steps and (flag := _first_given(_NOT_FOR_WATCHING)):
+            raise UsageError(f"--watch-steps shows the model at work and writes no rows; leave out {flag}")
+        if output is None and (flag := _first_given(_NEED_OUTPUT)):
+            raise UsageError(f"{flag} applies to a stored output; name one with -o")
         plan = load_plan(schema)
         for warning in plan.warnings:
             say(f"Warning: {warning}")
+        if watch_steps:
+            from unmask import watch
+
+            watch.watch_steps(sources, plan, settings, text_column)
+            return
 
         from unmask.display import JobDisplay
+        from unmask.pipelines.cluster import job_on
         from unmask.pipelines.extraction import RecordStream
-        from unmask.pipelines.job import Job
         from unmask.pipelines.rows import Columns
 
         kept = tuple(name.strip() for names in keep for name in names.split(",") if name.strip())
         display = JobDisplay(quiet)
-        job = record.job = Job(
+        job = record.job = job_on(ray)(
             plan=plan,
             stream=RecordStream(plan, settings),
             settings=settings,
             columns=Columns(text=text_column, id=id_column, keep=kept, keep_text=keep_text),
             skip=_own_files(record.file),
+            warn=lambda message: _warn(message, display),
             observer=display,
             **{name: value for name, value in options.items() if value is not None},
         )
@@ -116,6 +153,17 @@ def extract_command(
             record.status = exits.DOCUMENT_ERRORS
         display.summarise(job.report, failed=bool(record.status))
     raise click.exceptions.Exit(record.status)
+
+
+def _first_given(names: tuple[str, ...]) -> str | None:
+    context = click.get_current_context()
+    given = (name for name in names if context.get_parameter_source(name) is not ParameterSource.DEFAULT)
+    return next((f"--{name.replace('_', '-')}" for name in given), None)
+
+
+def _warn(message: str, display: JobDisplay) -> None:
+    with display.paused():
+        say(f"Warning: {message}")
 
 
 def _run(job: Job, sources: tuple[str, ...], output: str | None, display: JobDisplay) -> None:
@@ -158,52 +206,3 @@ def _own_files(report: Location | None) -> Callable[[Location], bool]:
         return False
 
     return is_own
-
-
-class _RunRecord:
-    """`--report`: written however the run ends, so that a scheduler never reads an earlier run's."""
-
-    def __init__(self, path: str | None, output: str | None) -> None:
-        self.job: Job | None = None
-        self.status = exits.FINISHED
-        self.file = None if path is None else _report_file(path, output)
-
-    @contextmanager
-    def kept(self) -> Iterator[_RunRecord]:
-        try:
-            yield self
-        except BaseException as failure:
-            self.status = exits.status_of(failure)
-            with suppress(OSError):
-                self._write(exits.message_of(failure))
-            raise
-        self._write(None)
-
-    def _write(self, failure: str | None) -> None:
-        if self.file is None:
-            return
-        from unmask.pipelines.report import Report
-
-        report = self.job.report if self.job else Report()
-        content = report.to_dict() | {"exit_status": self.status, "failure": failure}
-        self.file.write(json.dumps(content, indent=2).encode() + b"\n")
-
-
-def _report_file(path: str, output: str | None) -> Location:
-    from unmask.pipelines.locations import Location
-
-    file = Location.parse(path).resolved()
-    if output is not None and str(file) == str(Location.parse(output).resolved()):
-        raise UsageError("--report and -o name the same file")
-    if file.exists() and not _is_report(file):
-        raise UsageError(f"{file} exists and is not a report of unmask's; choose another name for --report")
-    file.parent.make_folder()
-    return file
-
-
-def _is_report(file: Location) -> bool:
-    if file.is_folder() or (file.is_local and not os.path.isfile(file.path)):
-        return False
-    with file.open() as opened:
-        start = opened.read(8192)
-    return not start or (start.startswith(b'{\n  "format": ') and b'"statuses": {' in start)

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import threading
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
 import pyarrow as pa
 
-from unmask.engine.settings import Settings
+from unmask.arguments import Schema, columns_of, plan_of, settings_of
+from unmask.engine.settings import ModelOptions, Settings
 from unmask.pipelines import extraction
 from unmask.pipelines.documents import Document, content_hash, valid_unicode
-from unmask.pipelines.frames import extract_table, extract_texts
+from unmask.pipelines.frames import is_table, table_batches, text_batches
 from unmask.pipelines.rows import VERDICT, Columns, Layout, Row
 from unmask.schemas.arrow import arrow_fields
-from unmask.schemas.errors import SchemaWarning, UnmaskError, UsageError
-from unmask.schemas.loading import load_plan
+from unmask.schemas.errors import UnmaskError, UsageError
 from unmask.schemas.plan import Plan
 from unmask.schemas.record import Status
 from unmask.schemas.validation import instance
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 T = TypeVar("T")
-PathLike = str | os.PathLike[str]
-Schema = type | Mapping[str, Any] | PathLike
 
 
 class ExtractionError(UnmaskError):
@@ -41,47 +37,17 @@ class ExtractionError(UnmaskError):
         return f"{self.row['_status']}: {self.row['_error'] or 'there is no text'}"
 
 
-def plan_of(schema: Schema | Plan) -> Plan:
-    """For a public function to call, so that a warning points at the user's line."""
-    if isinstance(schema, Plan):
-        return schema
-    plan = load_plan(schema)
-    for warning in plan.warnings:
-        warnings.warn(warning, SchemaWarning, stacklevel=3)
-    return plan
-
-
-def settings_of(
-    model: PathLike | None, effort: str, device: str, locale: str | None, timezone: str | None
-) -> Settings:
-    folder = None if model is None else os.fspath(model)
-    return Settings(model=folder, effort=effort, device=device, locale=locale, timezone=timezone)
-
-
-def columns_of(text: str | None, id: str | None, keep: str | Sequence[str], keep_text: bool) -> Columns:
-    return Columns(
-        text=text, id=id, keep=(keep,) if isinstance(keep, str) else tuple(keep), keep_text=keep_text
-    )
-
-
 class Extractor(Generic[T]):
     """Loads the model at the first text, and keeps it. It can be pickled, and shared by threads."""
 
     @overload
-    def __init__(self: Extractor[T], schema: type[T], **settings: Any) -> None: ...
+    def __init__(self: Extractor[T], schema: type[T], **options: Unpack[ModelOptions]) -> None: ...
     @overload
-    def __init__(self: Extractor[dict[str, Any]], schema: Schema | Plan, **settings: Any) -> None: ...
-    def __init__(  # type: ignore[misc]
-        self,
-        schema: Schema | Plan,
-        *,
-        model: PathLike | None = None,
-        effort: str = "medium",
-        device: str = "auto",
-        locale: str | None = None,
-        timezone: str | None = None,
-    ) -> None:
-        self.__setstate__((plan_of(schema), settings_of(model, effort, device, locale, timezone)))
+    def __init__(
+        self: Extractor[dict[str, Any]], schema: Schema | Plan, **options: Unpack[ModelOptions]
+    ) -> None: ...
+    def __init__(self, schema: Schema | Plan, **options: Unpack[ModelOptions]) -> None:
+        self.__setstate__((plan_of(schema), settings_of(options)))
 
     def __getstate__(self) -> tuple[Plan, Settings]:
         return self._plan, self._settings
@@ -114,28 +80,19 @@ class Extractor(Generic[T]):
         keep: str | Sequence[str] = (),
         keep_text: bool = False,
     ) -> pa.Table:
-        """One row out for each row in, in the same order. `table` is anything that `pyarrow.table` takes."""
-        if isinstance(table, str | list):
+        """One row out for each row in, in the same order. `table` is a frame, Arrow data or a dict."""
+        if not is_table(table) and not isinstance(table, Mapping):
             raise UsageError("an Extractor is called with a table; for one text, use .one(text)")
         columns = columns_of(text_column, id_column, keep, keep_text)
         with self._lock:
-            return extract_table(self._plan, self._stream, pa.table(table), columns)
+            return pa.concat_tables(table_batches(self._plan, self._stream, table, columns))
 
     def _texts(self, texts: Iterable[str | None]) -> pa.Table:
         with self._lock:
-            return extract_texts(self._plan, self._stream, texts)
+            return pa.concat_tables(text_batches(self._plan, self._stream, texts))
 
 
-def expr(
-    column: str | pl.Expr,
-    schema: Schema,
-    *,
-    model: PathLike | None = None,
-    effort: str = "medium",
-    device: str = "auto",
-    locale: str | None = None,
-    timezone: str | None = None,
-) -> pl.Expr:
+def expr(column: str | pl.Expr, schema: Schema, **options: Unpack[ModelOptions]) -> pl.Expr:
     """A polars expression: a struct of the schema's fields, `_status`, `_error`, `_error_code`, `_evidence`.
 
     The column is called `extracted`, so that `with_columns` does not put it in the text's place.
@@ -143,7 +100,7 @@ def expr(
     import polars as pl
 
     plan = plan_of(schema)
-    extractor = Extractor(plan, model=model, effort=effort, device=device, locale=locale, timezone=timezone)
+    extractor = Extractor(plan, **options)
     fields = pa.schema([*arrow_fields(plan), *VERDICT])
 
     def extract_series(texts: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from unmask.pipelines.corrections import Correction
 from unmask.pipelines.readers import ReadError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,11 +35,19 @@ class Document:
     page_starts: tuple[int, ...] = ()
     error: ReadError | None = None
     replaces: Place | None = None
+    correction: Correction | None = None
+    acceptance: str = ""  # the name of its correction, or of the one that its stored row has
 
     def fail(self, error: ReadError) -> None:
         self.error = error
         if error.passing:
             self.hash = None
+
+
+def identity(source: str | None, row: int | None, id: str | None) -> bytes:
+    """A row with an id is the same document wherever it moves in its table; one without is its place."""
+    key = (source, id) if id is not None else (source, row)
+    return hashlib.blake2b(ascii(key).encode(), digest_size=16).digest()
 
 
 def content_hash(data: bytes) -> str:

@@ -1,7 +1,7 @@
 """Each file is a document. Threads fetch and hash the files, and hand them to reader processes."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 
@@ -34,7 +34,7 @@ class FileDocuments:
         self._stamps = stamps
         self._pool = pool
 
-    def read(self, files: Iterable[SourceFile], workers: int) -> Iterator[list[Document]]:
+    def read(self, files: Iterable[SourceFile], workers: int) -> Generator[list[Document], None, None]:
         """The files that need work, as they become ready. Empty lists come while there is a wait."""
         pending: dict[Future[Document | None], int] = {}
         threads = ThreadPoolExecutor(workers, "unmask-read")
@@ -64,27 +64,42 @@ class FileDocuments:
         if data is None:
             data = self._fetch(file, document)
         if data is not None:
-            try:
-                read = self._pool.read(data, file.source)
-                document.text, document.page_starts = valid_unicode(read.text), read.page_starts
-            except ReadError as error:
-                document.fail(error)
+            read_text(self._pool, data, file, document)
         return document
 
     def _fetch(self, file: SourceFile, document: Document) -> bytes | None:
-        try:
-            data = _bytes_of(file)
-        except ReadError as error:
-            # The content is never read, so its size has to stand for it.
-            document.hash = content_hash(f"too large: {file.size}".encode())
-            document.fail(error)
-            return None
-        except OSError as error:
-            document.fail(unreadable(file.source, error))
-            return None
-        document.hash = content_hash(data)
-        self._stamps.remember(file, document.hash)
+        data = fetch(file, document)
+        if data is not None and document.hash is not None:
+            self._stamps.remember(file, document.hash)
         return data
+
+
+def fetch(file: SourceFile, document: Document) -> bytes | None:
+    """Gives the document its hash, or else its error."""
+    try:
+        data = _bytes_of(file)
+    except ReadError as error:
+        # The content is never read, so its size has to stand for it.
+        document.hash = content_hash(f"too large: {file.size}".encode())
+        document.fail(error)
+        return None
+    except OSError as error:
+        document.fail(unreadable(file.source, error))
+        return None
+    digest = content_hash(data)
+    if document.hash not in (None, digest):  # it has changed since its label was chosen
+        document.correction, document.acceptance = None, ""
+    document.hash = digest
+    return data
+
+
+def read_text(pool: ReaderPool, data: bytes, file: SourceFile, document: Document) -> None:
+    """Gives the document its text, or else its error."""
+    try:
+        read = pool.read(data, file.source)
+        document.text, document.page_starts = valid_unicode(read.text), read.page_starts
+    except ReadError as error:
+        document.fail(error)
 
 
 def text_of(source: str) -> str:

@@ -3,26 +3,21 @@
 The ledger is built from the parts at the start of each run. Nothing stored can disagree with the rows.
 """
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import pyarrow as pa
 
 from unmask.pipelines.columns import as_texts, marks_of
+from unmask.pipelines.corrections import acceptance_in
 from unmask.pipelines.dataset import Dataset
-from unmask.pipelines.documents import Document, Place
+from unmask.pipelines.documents import Document, Place, identity
+from unmask.pipelines.overrides import Overrides
 from unmask.pipelines.report import Tally
 from unmask.pipelines.results import Results, content_key
 from unmask.pipelines.rows import Layout
 from unmask.pipelines.scratch import Scratch
 from unmask.pipelines.sources import UNLISTED
-
-
-def identity(source: str | None, row: int | None, id: str | None) -> bytes:
-    """A row with an id is the same document wherever it moves in its table; one without is its place."""
-    key = (source, id) if id is not None else (source, row)
-    return hashlib.blake2b(ascii(key).encode(), digest_size=16).digest()
 
 
 def identities_in(table: pa.Table) -> list[bytes]:
@@ -36,22 +31,31 @@ class Ledger:
     """A stored row gets a `position` when a document of this run claims it; no row is claimed twice."""
 
     def __init__(
-        self, scratch: Scratch, results: Results, tally: Tally, *, retry_errors: bool, keep_replaced: bool
+        self,
+        scratch: Scratch,
+        results: Results,
+        tally: Tally,
+        overrides: Overrides | None,
+        *,
+        retry_errors: bool,
+        keep_replaced: bool,
     ) -> None:
         self._scratch = scratch
         self._results = results
         self._tally = tally
+        self._overrides = overrides
         self._retry_errors = retry_errors
         self._keep_replaced = keep_replaced
         self._empty = True
         scratch.run(
             "CREATE TABLE rows (identity, part, offset, position, "
-            "source, has_id, hash, mark, status, code, extracted_at, dropped)"
+            "source, has_id, hash, mark, status, code, extracted_at, acceptance, dropped)"
         )
         scratch.run("CREATE TABLE finished_tables (source TEXT PRIMARY KEY)")
 
     def load(self, dataset: Dataset, layout: Layout) -> None:
         names = ["_source", "_row", *layout.copied.names, "_hash", "_status", "_error_code", "_extracted_at"]
+        names.append("_model")
         for part in dataset.parts:
             self._load_part(part, dataset.read(part, names), layout)
         if not self._empty:
@@ -69,24 +73,29 @@ class Ledger:
         marks = marks_of(rows, [table[name] for name in layout.copied.names])
         marks = ["" if row is None else mark for row, mark in zip(rows, marks, strict=True)]
         times = table["_extracted_at"].cast(pa.int64()).to_pylist()
+        acceptances = list(map(acceptance_in, table["_model"].to_pylist()))
         columns = [identities_in(table), [part] * size, range(size), sources, has_id, hashes, marks]
         self._scratch.run_many(
-            "INSERT INTO rows VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
-            zip(*columns, statuses, codes, times, strict=True),
+            "INSERT INTO rows VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+            zip(*columns, statuses, codes, times, acceptances, strict=True),
         )
         usable = (
-            content_key(source, row, digest)
-            for source, row, digest, status in zip(sources, rows, hashes, statuses, strict=True)
+            content_key(source, row, digest, acceptance)
+            for source, row, digest, status, acceptance in zip(
+                sources, rows, hashes, statuses, acceptances, strict=True
+            )
             if digest and status != "error"
         )
         self._results.locate(part, usable)
 
     def needs_work(self, document: Document) -> bool:
-        """Also tells the document which row, if any, its new one replaces."""
+        """Also tells the document which row, if any, its new one replaces, and which label is its own."""
+        if self._overrides is not None:
+            self._overrides.attach(document)
         if self._empty:
             return True
         who = identity(document.source, document.row, document.id)
-        columns = "SELECT rowid, part, offset, status, mark FROM rows"
+        columns = "SELECT rowid, part, offset, status, mark, acceptance FROM rows"
         unclaimed = "WHERE identity = ? AND position IS NULL"
         with self._scratch.lock:
             same = self._scratch.first(
@@ -97,12 +106,17 @@ class Ledger:
             )
             if stored is None:
                 return True
-            rowid, part, offset, status, mark = stored
+            rowid, part, offset, status, mark, acceptance = stored
             unseen = document.error is not None and document.hash is None
             if not same and not unseen and self._keep_replaced and status not in ("error", "empty"):
                 return True
             self._scratch.run("UPDATE rows SET position = ? WHERE rowid = ?", document.position, rowid)
-        if same and mark == document.mark and not (status == "error" and self._retry_errors):
+        if same and self._overrides is None:
+            document.acceptance = acceptance  # a run without labels leaves a person's work as it is
+        elif same and self._overrides is not None and acceptance and not document.acceptance:
+            self._overrides.withdraw()
+        current = same and (mark, acceptance) == (document.mark, document.acceptance)
+        if current and not (status == "error" and self._retry_errors):
             self._tally.skip()
             return False
         if unseen and status != "error":

@@ -4,6 +4,7 @@ import os
 import pickle
 from collections.abc import Iterable
 
+from unmask.pipelines.corrections import acceptance_in
 from unmask.pipelines.dataset import Dataset
 from unmask.pipelines.documents import Document
 from unmask.pipelines.rows import Layout, Result
@@ -13,15 +14,15 @@ _RESULTS_PER_WRITE = 200
 _FILTER_BYTES = 2**22
 
 
-def content_key(source: str | None, row: int | None, digest: str) -> str:
+def content_key(source: str | None, row: int | None, digest: str, acceptance: str) -> str:
     # A file's extension can decide how the same bytes are read.
     suffix = os.path.splitext(source or "")[1].lower() if row is None else ""
-    return digest[:40] + suffix
+    return digest[:40] + acceptance + suffix
 
 
 def content_of(document: Document) -> str:
     assert document.hash is not None
-    return content_key(document.source, document.row, document.hash)
+    return content_key(document.source, document.row, document.hash, document.acceptance)
 
 
 class Results:
@@ -73,7 +74,8 @@ class Results:
                 for result in batch.to_pylist():
                     source, digest = result.pop("_source"), result.pop("_hash")
                     if digest and result["_status"] != "error":
-                        self.put(content_key(source, 0 if self._numbered else None, digest), result)
+                        row, acceptance = 0 if self._numbered else None, acceptance_in(result["_model"])
+                        self.put(content_key(source, row, digest, acceptance), result)
             self._loaded.add(part)
 
     def _find(self, content: str) -> bytes | str | None:

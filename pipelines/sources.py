@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import IO
+from itertools import starmap
+from typing import IO, Any
 
 from pyarrow import fs
 
@@ -71,8 +72,13 @@ class Listing:
         return found
 
     def __iter__(self) -> Iterator[SourceFile]:
-        for source, root, path, *rest in self._scratch.all("SELECT * FROM files ORDER BY rowid"):
-            yield SourceFile(source, self._roots[root].at(os.fsdecode(path)), *rest)
+        return starmap(self._file, self._scratch.all("SELECT * FROM files ORDER BY rowid"))
+
+    def __getitem__(self, source: str) -> SourceFile:
+        return self._file(*self._scratch.first("SELECT * FROM files WHERE source = ?", source))
+
+    def _file(self, source: str, root: int, path: bytes, *rest: Any) -> SourceFile:
+        return SourceFile(source, self._roots[root].at(os.fsdecode(path)), *rest)
 
     def __contains__(self, source: str) -> bool:
         return self._scratch.first("SELECT 1 FROM files WHERE source = ?", source) is not None

@@ -1,9 +1,10 @@
 """Each row of a table is a document."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -39,36 +40,59 @@ def wanted_columns(columns: Columns) -> list[str]:
     return [columns.text, *columns.copied.values()]
 
 
-def survey(files: Iterable[SourceFile], columns: Columns) -> Survey:
+@dataclass
+class Inspection:
+    """One table's part of a survey."""
+
+    source: str
+    types: dict[str, set[pa.DataType]]
+    json_types: dict[str, set[pa.DataType]]
+    rows: int = 0
+    usable: bool = False
+    complaint: ReadError | None = None
+    refused: bool = False
+
+
+def inspect(file: SourceFile, columns: Columns) -> Inspection:
+    found = Inspection(file.source, defaultdict(set), defaultdict(set))
+    try:
+        for chunk in () if file.problem else read_chunks(file, wanted_columns(columns)):
+            found.rows += len(chunk.rows)
+            for name, values in zip(columns.copied, chunk.columns[1:], strict=True):
+                if isinstance(values, pa.Array):
+                    found.types[name].add(values.type)
+                else:
+                    found.json_types[name].update(map(type_of_json, values))
+            if chunk.total is not None:
+                found.rows = chunk.total
+                break
+        found.usable = found.rows > 0
+    except ColumnError as error:
+        found.complaint, found.refused, found.rows = error.about(file.source), True, 1
+    except AbsentKey as error:
+        found.complaint = error.about(file.source)
+    except (ReadError, OSError):
+        found.rows += 1  # the row that will say so
+    return found
+
+
+def survey(tables: Iterable[Inspection], columns: Columns) -> Survey:
     """A column that no table has is a wrong call; one table without it only costs that table."""
     found = Survey()
     types: dict[str, set[pa.DataType]] = {name: set() for name in columns.copied}
     json_types: dict[str, set[pa.DataType]] = {name: set() for name in columns.copied}
     usable = False
     complaints = []
-    for file in files:
-        rows = 0
-        try:
-            for chunk in () if file.problem else read_chunks(file, wanted_columns(columns)):
-                rows += len(chunk.rows)
-                for name, values in zip(columns.copied, chunk.columns[1:], strict=True):
-                    if isinstance(values, pa.Array):
-                        types[name].add(values.type)
-                    else:
-                        json_types[name].update(map(type_of_json, values))
-                if chunk.total is not None:
-                    rows = chunk.total
-                    break
-            usable = usable or rows > 0
-        except ColumnError as error:
-            found.refused[file.source] = error.about(file.source)
-            complaints.append(found.refused[file.source])
-            rows = 1
-        except AbsentKey as error:
-            complaints.append(error.about(file.source))
-        except (ReadError, OSError):
-            rows += 1  # the row that will say so
-        found.rows[file.source] = rows
+    for table in tables:
+        found.rows[table.source] = table.rows
+        usable = usable or table.usable
+        for name in columns.copied:
+            types[name] |= table.types[name]
+            json_types[name] |= table.json_types[name]
+        if table.complaint is not None:
+            complaints.append(table.complaint)
+            if table.refused:
+                found.refused[table.source] = table.complaint
     if complaints and not usable:
         raise UsageError(str(min(complaints, key=lambda error: error.code != "missing_column")))
     for name in columns.copied:
@@ -81,31 +105,50 @@ def output_type(types: Iterable[pa.DataType]) -> pa.DataType:
     return pa.string() if type_ == pa.null() else type_
 
 
+class Piece(NamedTuple):
+    """Consecutive rows of a table."""
+
+    source: str
+    documents: list[Document]
+    completes: bool = False  # the table has been read to its end
+
+    def needing_work(self, ledger: Ledger) -> list[Document]:
+        if self.completes:
+            ledger.finish_table(self.source)
+        return list(filter(ledger.needs_work, self.documents))
+
+
 def table_documents(
     files: Iterable[SourceFile], surveyed: Survey, layout: Layout, ledger: Ledger
-) -> Iterator[list[Document]]:
+) -> Generator[list[Document], None, None]:
     """The rows that need work, a chunk at a time."""
     positions = count()
     for file in files:
-        error = surveyed.refused.get(file.source) or file.error
-        if error is None:
-            try:
-                for chunk in read_chunks(file, wanted_columns(layout.columns)):
-                    yield list(filter(ledger.needs_work, documents_of(chunk, file.source, layout, positions)))
-            except AbsentKey:
-                pass
-            except ReadError as failure:
-                error = failure.about(file.source)
-            except OSError as failure:
-                error = unreadable(file.source, failure)
-        if error is None:
-            ledger.finish_table(file.source)
-        else:
-            whole = Document(
-                file.source, next(positions), hash=content_hash(f"{file.size} {error!r}".encode())
-            )
-            whole.fail(error)
-            yield [whole] if ledger.needs_work(whole) else []
+        for piece in pieces_of(file, surveyed.refused.get(file.source), layout, positions):
+            yield piece.needing_work(ledger)
+
+
+def pieces_of(
+    file: SourceFile, refusal: ReadError | None, layout: Layout, positions: Iterator[int]
+) -> Iterator[Piece]:
+    """A table that cannot be read to its end has one more document, which says why."""
+    error = refusal or file.error
+    if error is None:
+        try:
+            for chunk in read_chunks(file, wanted_columns(layout.columns)):
+                yield Piece(file.source, documents_of(chunk, file.source, layout, positions))
+        except AbsentKey:
+            pass
+        except ReadError as failure:
+            error = failure.about(file.source)
+        except OSError as failure:
+            error = unreadable(file.source, failure)
+    if error is None:
+        yield Piece(file.source, [], completes=True)
+    else:
+        whole = Document(file.source, next(positions), hash=content_hash(f"{file.size} {error!r}".encode()))
+        whole.fail(error)
+        yield Piece(file.source, [whole])
 
 
 def documents_of(

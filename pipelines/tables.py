@@ -74,7 +74,7 @@ def arrow_chunks(
 
 
 def arrow_columns(schema: pa.Schema, wanted: Sequence[str]) -> list[int]:
-    indices = [_find(name, schema.names) for name in wanted]
+    indices = [find_column(name, schema.names) for name in wanted]
     if pa.types.is_nested(type_ := schema.field(indices[0]).type):
         raise ColumnError("bad_column", f"the column {wanted[0]!r} holds {type_}, not text")
     return indices
@@ -146,7 +146,7 @@ def _chunk(rows: list[_Cells]) -> Chunk:
 
 def _delimited_rows(lines: Iterable[str], wanted: Sequence[str]) -> Iterator[_Cells]:
     table = DelimitedFile(lines, wanted[0])
-    indices = [_find(name, table.columns) for name in wanted]
+    indices = [find_column(name, table.columns) for name in wanted]
     for row, (line, values, problem) in enumerate(table):
         if not values and not problem:
             continue
@@ -180,7 +180,7 @@ def _json_rows(lines: Iterable[str], wanted: Sequence[str]) -> Iterator[_Cells]:
         raise error if wanted[0] in unseen else AbsentKey(error.code, str(error))
 
 
-def _find(name: str, columns: Sequence[str]) -> int:
+def find_column(name: str, columns: Sequence[str]) -> int:
     matches = [index for index, column in enumerate(columns) if column == name]
     matches = matches or [index for index, column in enumerate(columns) if same_name(column, name)]
     if not matches:

@@ -62,7 +62,7 @@ def test_paths_and_the_resumable_job():
         ({"source": "Invoice 17 from Ann"}, "no such file"),
         ({"texts": "name: Ann"}, r"texts=\[text\]"),
         ({"texts": [b"name: Ann"]}, "bytes"),
-        ({"source": pl.DataFrame({"a": ["b"]})}, "Extractor"),
+        ({"source": pl.DataFrame({"a": ["b"]})}, "no column .text.; the columns are .a."),
         ({"source": "t.csv", "texts": []}, "not both"),
         ({"texts": [], "effort": "most"}, "effort"),
     ],

@@ -42,10 +42,13 @@ class ScriptedStream:
         self.tokens += len(text.split())
         if order := re.search(r"say (\S+)", text):
             Path(order[1]).touch()
+        if order := re.search(r"sign (\S+)", text):
+            with open(order[1], "a") as file:
+                print(os.getpid(), file=file)
         if order := re.search(r"think for ([\d.]+)", text):
             time.sleep(float(order[1]))
         if order := re.search(r"think until (\S+)", text):
-            wait_for(Path(order[1]).exists)
+            wait_for(Path(order[1]).exists, 300)
         if (order := re.search(r"fail until (\S+)", text)) and not Path(order[1]).exists():
             return blank(self.plan, Status.ERROR, "the model failed", "model_error")
         reader = ValueReader(text)

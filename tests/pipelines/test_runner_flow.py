@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 from scripted_model import ScriptedStream
 
-from unmask.pipelines import runner
+from unmask.pipelines import runner, threads
 from unmask.pipelines.documents import Document, content_hash
 from unmask.pipelines.report import Observer, Report, Tally
 from unmask.pipelines.results import Results
@@ -43,7 +43,7 @@ def test_the_model_finishes_what_it_holds_when_input_stalls(monkeypatch):
 
 @pytest.mark.parametrize("text", ["name: {}", "name: always the same"])
 def test_endless_input_is_read_only_a_little_ahead_of_the_writer(monkeypatch, text):
-    monkeypatch.setattr(runner, "_ROWS_PER_WRITE", 20)
+    monkeypatch.setattr(threads, "_ROWS_PER_WRITE", 20)
     monkeypatch.setattr(runner, "_OVERTAKERS", 50)
     positions, written = count(), []
 
