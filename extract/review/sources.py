@@ -8,18 +8,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import count
 from typing import Any
 
 from unmask.pipelines.documents import content_hash
+from unmask.pipelines.label_documents import texts_in_column
 from unmask.pipelines.locations import Location
 from unmask.pipelines.readers import MAX_FILE_BYTES, ReadError
 from unmask.pipelines.readers.pages import MappedText, page_picture, read_mapped
-from unmask.pipelines.rows import Columns, Layout
 from unmask.pipelines.scratch import Scratch
 from unmask.pipelines.sources import STANDARD_INPUT, SourceFile
-from unmask.pipelines.table_documents import documents_of
-from unmask.pipelines.tables import read_chunks
 from unmask.pipelines.workers import ReaderPool
 from unmask.review.stored import Results
 from unmask.schemas.errors import UnmaskError
@@ -43,7 +40,7 @@ class Source:
 
 class Sources:
     def __init__(self, results: Results) -> None:
-        self._plan, self._column = results.plan, results.settings.get("text_column")
+        self._column = results.settings.get("text_column")
         self._pool = ReaderPool(read_mapped)
         # Lasting threads, since each has a reader process; two, so that a long scan holds up no other file.
         self._threads = ThreadPoolExecutor(2, "unmask-review")
@@ -109,7 +106,7 @@ class Sources:
         if self._column is None:
             raise SourceError(f"The text is in a column of {source}; name it with --text-column.")
         with self._cells.lock:
-            self._index(source, location)
+            self._index(source, location, self._column)
             query = "SELECT row, text FROM cells WHERE source = ? AND hash = ? ORDER BY row != ?"
             found = self._cells.first(query, source, row["_hash"], row["_row"])
         if found is None:
@@ -117,18 +114,18 @@ class Sources:
         moved = f"This text was row {row['_row']} of {source} in the run, and is now row {found[0]}."
         return Source(MappedText(found[1]), notice=None if found[0] == row["_row"] else moved)
 
-    def _index(self, source: str, location: Location) -> None:
+    def _index(self, source: str, location: Location, column: str) -> None:
         """A table is read once, to disk, and again when it changes."""
         stamp = _stamp(location)
         if self._table_stamps.get(source) == stamp:
             return
         self._table_stamps.pop(source, None)
         self._cells.run("DELETE FROM cells WHERE source = ?", source)
-        layout = Layout(self._plan, Columns(text=self._column), numbered=True)
-        for chunk in read_chunks(SourceFile(source, location), [self._column]):
-            documents = documents_of(chunk, source, layout, count())
-            cells = [(source, cell.hash, cell.row, cell.text) for cell in documents if not cell.error]
-            self._cells.run_many("INSERT INTO cells VALUES (?, ?, ?, ?)", cells)
+        rows = texts_in_column(SourceFile(source, location), column)
+        cells = (
+            (source, content_hash(text.encode()), row, text) for row, text, problem in rows if not problem
+        )
+        self._cells.run_many("INSERT INTO cells VALUES (?, ?, ?, ?)", cells)
         self._table_stamps[source] = stamp
 
 
