@@ -19,11 +19,11 @@ class ModelInfo:
 
 def describe(model: str | None) -> ModelInfo:
     """`model` is None for the built-in model, an adapter folder, a checkpoint folder or a hub id."""
-    if model is not None and _is_checkpoint(model):
+    if model is not None and is_checkpoint(model):
         return ModelInfo(model, can_write=True)
     return ModelInfo(AdapterCard.read(adapter_folder(model)).label, can_write=False)
 
 
-def _is_checkpoint(model: str) -> bool:
+def is_checkpoint(model: str) -> bool:
     folder = Path(model).expanduser()
     return (folder / "config.json").is_file() if folder.exists() else bool(_HUB_ID.fullmatch(model))
