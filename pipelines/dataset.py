@@ -20,7 +20,9 @@ import pyarrow.parquet as pq
 
 from unmask.pipelines.documents import Place
 from unmask.pipelines.locations import Location
+from unmask.pipelines.locks import LOCK_FILE
 from unmask.pipelines.manifest import Manifest
+from unmask.pipelines.stand_in import remove_stand_in, standing_in
 from unmask.schemas.errors import UsageError
 
 STATE = "_unmask"
@@ -42,6 +44,23 @@ def parquet_writer(file: Any, schema: pa.Schema, manifest: Manifest) -> pq.Parqu
 def manifest_in(metadata: pq.FileMetaData, where: Location) -> Manifest | None:
     recorded = (metadata.metadata or {}).get(_FOOTER_KEY)
     return None if recorded is None else Manifest.parse(recorded, where)
+
+
+def is_own_name(name: str) -> bool:
+    """Whether a dataset's folder has an entry of this name for itself."""
+    return name == STATE or PART.fullmatch(name) is not None
+
+
+def _move_into_place(folder: Location, obsolete: Iterable[str]) -> None:
+    state = folder / STATE
+    ready = state / "swap"
+    # Old parts without a successor go first: their documents may be in the new ones under other ids.
+    for name in obsolete:
+        (folder / name).remove()
+    for name in filter(PART.fullmatch, ready.names()):
+        (ready / name).move_to(folder / name)
+    (state / "next").remove()
+    (ready / STATE / _MANIFEST).move_to(state / _MANIFEST)
 
 
 class Dataset:
@@ -203,19 +222,24 @@ class Dataset:
             raise
 
     def _finish_swap(self) -> None:
+        remove_stand_in(self.folder, is_own_name)
         ready = self.state / "swap"
         record = ready / STATE / _MANIFEST
         if record.exists():
             self.guard()
             Manifest.parse(record.read(), record)  # refuses a newer format
-            obsolete = (ready / STATE / "obsolete.txt").read().decode().split("\n")
-            # Old parts without a successor go first: their documents may be in the new ones under other ids.
-            for name in filter(PART.fullmatch, obsolete):
-                (self.folder / name).remove()
-            for name in filter(PART.fullmatch, ready.names()):
-                (ready / name).move_to(self.folder / name)
-            self.staging().folder.remove()
-            record.move_to(self.state / _MANIFEST)
+            obsolete = set(
+                filter(PART.fullmatch, (ready / STATE / "obsolete.txt").read().decode().split("\n"))
+            )
+            files = {
+                name: folder / name
+                for folder in (self.folder, ready)
+                for name in filter(PART.fullmatch, folder.names())
+                if name not in obsolete
+            }
+            files |= {f"{STATE}/{_MANIFEST}": record, f"{STATE}/{LOCK_FILE}": self.state / LOCK_FILE}
+            with standing_in(self.folder, files, is_own_name) as folder:
+                _move_into_place(folder, obsolete)
         ready.remove()
 
     def _new_name(self, planned: Iterable[str] = ()) -> str:

@@ -24,6 +24,8 @@ _URI = re.compile(
 )
 _TEMPORARY = re.compile(r"\.unmask-[0-9a-f]{32}\.tmp")
 _LOCAL = fs.LocalFileSystem()
+_LARGEST_COPY = 5 * 10**9  # S3 cannot rename a larger object
+_UPLOAD_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -150,8 +152,29 @@ class Location:
         with suppress(OSError):  # a file that the user made private stays so
             shutil.copymode(target.path, self.path)
         os.replace(self.path, target.path)
-        with suppress(OSError):  # not every system can sync a folder
-            folder = os.open(target.parent.path, os.O_RDONLY)
+        target.parent.sync()
+
+    def upload_to(self, target: Location, staging: Location) -> None:
+        """Put this local file in an object store, whole or not at all."""
+        if os.path.getsize(self.path) <= _LARGEST_COPY:
+            with self.open() as source, target.writing(staging) as file:
+                shutil.copyfileobj(source, file, _UPLOAD_BYTES)
+        else:
+            # Straight to its name. Python gets no chance to interrupt this call, and an upload with a
+            # failed part is never completed.
+            fs.copy_files(
+                self.path,
+                target.path,
+                source_filesystem=_LOCAL,
+                destination_filesystem=target.filesystem,
+                chunk_size=_UPLOAD_BYTES,
+                use_threads=False,
+            )
+
+    def sync(self) -> None:
+        """Make this local folder's names durable."""
+        with suppress(OSError):  # not every system can
+            folder = os.open(self.path, os.O_RDONLY)
             try:
                 os.fsync(folder)
             finally:

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from unmask.pipelines.locations import Location
 from unmask.schemas.errors import UnfinishedError
 
+LOCK_FILE = "lock"
 HEARTBEAT_SECONDS = 3.0
 LEASE_SECONDS = 30.0
 
@@ -25,7 +26,7 @@ Guard = Callable[[], None]
 
 def hold(state: Location, output: Location) -> AbstractContextManager[Guard]:
     state.make_folder()
-    return _hold_file(state / "lock", output) if state.is_local else Lease(state / "locks", output).hold()
+    return _hold_file(state / LOCK_FILE, output) if state.is_local else Lease(state / "locks", output).hold()
 
 
 def _busy(output: Location) -> UnfinishedError:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from unmask.pipelines import locks
-from unmask.pipelines.dataset import PART, PART_ROWS, STATE, Dataset, manifest_in, parquet_writer
+from unmask.pipelines.dataset import PART, PART_ROWS, STATE, Dataset, is_own_name, manifest_in, parquet_writer
 from unmask.pipelines.formats import write_csv, write_json_lines
 from unmask.pipelines.ledger import Ledger
 from unmask.pipelines.locations import Location
@@ -32,7 +33,7 @@ class Output:
     def owns(self, path: Location) -> bool:
         """Whether a file or folder met among the sources is part of this output."""
         inside = path.origin == self.folder.origin and os.path.dirname(path.path) == self.folder.path
-        return inside and (path.name == STATE or PART.fullmatch(path.name) is not None)
+        return inside and is_own_name(path.name)
 
     def refuse_as_source(self, source: Location) -> None:
         """Raise if writing the output would destroy this source."""
@@ -110,20 +111,31 @@ class FileOutput(Output):
     def finish(self, written: Dataset, ledger: Ledger) -> None:
         if _digest(self.location) != self._found:
             raise UnfinishedError(f"{self.location} was changed by something else while the job ran")
-        draft = self.folder / STATE / "draft"
-        with draft.writing() as file:
-            self._export(file, written, ledger)
-        digest = _digest(draft)
-        if self._suffix != ".parquet":
-            self._remember([self._found, digest], exists=False)
-        if digest == self._found and self.location.exists():
-            draft.remove()
-        else:
-            written.guard()
-            draft.move_to(self.location)
+        with self._draft() as draft:
+            with draft.writing() as file:
+                self._export(file, written, ledger)
+            digest = _digest(draft)
+            if self._suffix != ".parquet":
+                self._remember([self._found, digest], exists=False)
+            if digest == self._found and self.location.exists():
+                draft.remove()
+            else:
+                written.guard()
+                if self.location.is_local:
+                    draft.move_to(self.location)
+                else:
+                    draft.upload_to(self.location, staging=self.folder / STATE)
         if self._suffix != ".parquet":
             self._remember([digest], exists=True)
             super().finish(written, ledger)
+
+    @contextmanager
+    def _draft(self) -> Iterator[Location]:
+        if self.location.is_local:
+            yield self.folder / STATE / "draft"
+        else:
+            with tempfile.TemporaryDirectory(prefix="unmask-") as folder:
+                yield Location.parse(folder) / "draft"
 
     def _take_stock(self, overwrite: bool) -> None:
         """Bring the folder in line with the file, which may have been deleted, copied here or edited."""

@@ -81,11 +81,26 @@ def test_a_job_can_die_between_any_two_steps(tmp_path, monkeypatch, output, chan
         if output.endswith("/"):
             rows = Counter(row["_id"] for row in stored(seen))
             assert rows["a"] == rows["c"] == max(rows.values()) == 1
+            assert len({"town" in row for row in stored(seen)}) == 1
         else:
             assert names(seen) in (old, new)
         save(table, seen, columns=BY_ID, **change)
         assert sorted(names(seen)) == sorted(new)
         assert {"town" in row for row in stored(seen)} == {"overwrite" in change}
+        assert not list(copy.glob("*.unmask-swap"))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_overwritten_dataset_keeps_its_own_folder_and_what_else_is_in_it(tmp_path, shared):
+    table, out = write_table(tmp_path / "t.csv", [(1, "name: Ann\ntown: Oslo")]), tmp_path / "out"
+    save(table, f"{out}/", columns=BY_ID)
+    if shared:
+        (out / "notes.txt").write_text("mine")
+    inode = out.stat().st_ino
+    save(table, out, "town", columns=BY_ID, overwrite=True)
+    assert [row["town"] for row in stored(out)] == ["Oslo"]
+    assert (out.stat().st_ino, (out / "notes.txt").exists()) == (inode, shared)
+    assert sorted(os.listdir(tmp_path)) == ["out", "t.csv"]
 
 
 def test_rows_are_committed_while_the_model_is_busy_and_the_lock_dies_with_the_job(tmp_path, start):

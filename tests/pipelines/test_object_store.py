@@ -14,7 +14,7 @@ from moto.server import ThreadedMotoServer
 from pyarrow import fs
 from scripted_model import wait_for
 
-from unmask.pipelines import locks
+from unmask.pipelines import locations, locks
 from unmask.pipelines.locations import Location
 from unmask.schemas.errors import UnfinishedError, UsageError
 
@@ -110,6 +110,20 @@ def test_one_file_with_keys_in_the_uri_which_are_never_stored(bucket, address):
     with pytest.raises(UsageError, match="no such file") as raised:
         save(uri("missing.csv"), uri("out/x.parquet"), columns=BY_ID)
     assert SECRET not in str(raised.value)
+
+
+def test_one_file_too_large_for_the_store_to_rename(bucket, monkeypatch):
+    def move_only_parts(source, target):
+        assert target.name != "x.parquet"
+        move(source, target)
+
+    move = Location.move_to
+    monkeypatch.setattr(Location, "move_to", move_only_parts)
+    monkeypatch.setattr(locations, "_LARGEST_COPY", 100)
+    for name in ("Ann", "Bo"):
+        bucket.put("t.csv", f"id,body\n1,name: {name}\n")
+        save(f"{bucket.uri}/t.csv", f"{bucket.uri}/out/x.parquet", columns=BY_ID)
+        assert bucket.rows("out", "name") == [(name,)]
 
 
 def test_a_failed_upload_leaves_the_old_object(bucket):
