@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from unmask.engine import catalog
@@ -62,11 +63,21 @@ def _model(plan: Plan, settings: Settings) -> _Local | _Remote:
     return _Remote(plan, settings) if is_remote(settings) else _Local(plan, settings)
 
 
+def _local_name(model: str | None) -> str:
+    try:
+        return catalog.describe(model).label
+    except UsageError as error:
+        if model is None or Path(model).expanduser().exists():
+            raise
+        advice = "a model on a server needs --base-url, which belongs to --escalate if that is given"
+        raise UsageError(f"{error}; {advice}") from error
+
+
 class _Local:
     def __init__(self, plan: Plan, settings: Settings) -> None:
         self._plan, self._settings = plan, settings
         self._engine: Engine | None = None
-        self.name = catalog.describe(settings.model).label
+        self.name = _local_name(settings.model)
         self.load_seconds = 0.0
 
     def __getstate__(self) -> dict[str, Any]:

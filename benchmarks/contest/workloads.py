@@ -25,9 +25,9 @@ class Workload:
 
 WORKLOADS = {
     "receipts": Workload("sroie", 64, 16, worked_example=True),
-    "messages": Workload("banking77", 40, 16, worked_example=False),
-    "items": Workload("cord", 32, 8, worked_example=True),
-    "contracts": Workload("kleister_nda", 3, 1, worked_example=False),
+    "messages": Workload("banking77", 32, 16, worked_example=False),
+    "items": Workload("cord", 24, 8, worked_example=True),
+    "contracts": Workload("kleister_nda", 2, 1, worked_example=False),
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import random
 import re
 import threading
@@ -70,6 +71,19 @@ class Call:
 
     stopped: threading.Event
     usage: Counter[str] = field(default_factory=Counter)
+
+
+def _without_queries(record: logging.LogRecord) -> bool:
+    """The HTTP client logs each address, and some services take their key in its query."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            re.sub(r"(?<=/chat/completions)\?.*", "", str(item)) if isinstance(item, httpx2.URL) else item
+            for item in record.args
+        )
+    return True
+
+
+logging.getLogger("httpx2").addFilter(_without_queries)
 
 
 class Transport:
@@ -141,17 +155,19 @@ class Transport:
         """Some faults would be the same for every document."""
         endpoint, status = self._endpoint, fault.status or 0
         error: Exception
-        if status == 401 or (status == 403 and not self._was_answered) or _BAD_KEY.search(str(fault)):
+        # Once the server has answered, such words are more likely a quote from the document.
+        early = "" if self._was_answered or status != 400 else str(fault)
+        if status == 401 or (status == 403 and not self._was_answered) or _BAD_KEY.search(early):
             # The server's words are left out: they often quote a part of the key.
             what = "refused the key" if endpoint.headers else "wants a key"
             error = UsageError(f"{endpoint.address} {what} (HTTP {status}); set {endpoint.key_variable}")
-        elif status == 402 or "insufficient_quota" in str(fault):
+        elif status == 402 or (status == 429 and "insufficient_quota" in str(fault)):
             error = UnfinishedError(f"{endpoint.address} wants payment ({fault.summary}); {_RUN_AGAIN}")
         elif 300 <= status < 400:
             error = UsageError(
                 f"{endpoint.address} redirects elsewhere; give the final address as --base-url"
             )
-        elif status in (404, 405) or (status == 400 and _NO_MODEL.search(str(fault))):
+        elif status in (404, 405) or _NO_MODEL.search(early):
             error = UsageError(
                 f"{endpoint.address} does not serve {endpoint.model} ({fault.summary}); check the model's "
                 "name, and --base-url, which usually ends in /v1"
