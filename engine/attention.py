@@ -14,7 +14,6 @@ from torch import Tensor
 
 from unmask.engine.transfers import to_device
 
-BLOCK = 32  # `Band` needs a multiple of this many tokens
 _SMALL = 96 * 96  # scores; below this, preparing a bfloat16 kernel for a new shape costs more than it saves
 
 
@@ -48,41 +47,35 @@ class Band:
         self._flash = _Flash(lengths, lengths, device, reach) if has_flash(device, precision) else None
         if self._flash:
             return
-        self._reach = reach
+        # Blocks of `reach` queries, each against the block of keys before it, its own and the next.
         owner = torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths))
-        neighbours = F.pad(owner, (reach, reach), value=-1).unfold(0, BLOCK + 2 * reach, BLOCK)
-        distance = torch.arange(BLOCK)[:, None] + reach - torch.arange(BLOCK + 2 * reach)
-        seen = (owner.view(-1, BLOCK, 1) == neighbours[:, None]) & (distance.abs() <= reach)
+        self._reach, self._spare = reach, -len(owner) % reach
+        owner = F.pad(owner, (0, self._spare), value=-1)
+        neighbours = F.pad(owner, (reach, reach), value=-2).unfold(0, 3 * reach, reach)
+        distance = torch.arange(reach)[:, None] + reach - torch.arange(3 * reach)
+        seen = (owner.view(-1, reach, 1) == neighbours[:, None]) & (distance.abs() <= reach)
         self._bias = torch.where(seen, 0, -torch.inf).to(device, precision)
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         if self._flash:
             return self._flash(query, key, value)
         tokens, heads, size = query.shape
-        blocks = (query * size**-0.5).transpose(0, 1).reshape(-1, BLOCK, size)
-        scores = blocks @ _Neighbourhoods.apply(key, self._reach).transpose(1, 2)
-        weights = (scores.view(heads, *self._bias.shape) + self._bias).softmax(-1)
-        mixed = weights.flatten(0, 1) @ _Neighbourhoods.apply(value, self._reach)
-        return mixed.view(heads, tokens, size).transpose(0, 1)
+        blocks = self._blocks(query * size**-0.5)
+        scores = torch.cat([blocks @ keys.transpose(1, 2) for keys in self._around(key)], dim=2)
+        weights = (scores.view(heads, *self._bias.shape) + self._bias).softmax(-1).flatten(0, 1)
+        before, own, after = (
+            w @ v for w, v in zip(weights.chunk(3, dim=2), self._around(value), strict=True)
+        )
+        return (before + own + after).view(heads, -1, size)[:, :tokens].transpose(0, 1)
 
+    def _blocks(self, x: Tensor) -> Tensor:
+        """[heads * blocks, reach, head size]"""
+        return F.pad(x.transpose(0, 1), (0, 0, 0, self._spare)).reshape(-1, self._reach, x.shape[2])
 
-class _Neighbourhoods(torch.autograd.Function):
-    """[heads * blocks, BLOCK + 2 * reach, head size]. The gradient of `unfold` itself is slow on a CPU."""
-
-    @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, x: Tensor, reach: int) -> Tensor:
-        context.shape, context.reach = x.shape, reach  # type: ignore[attr-defined]
-        padded = F.pad(x.transpose(0, 1), (0, 0, reach, reach))
-        return padded.unfold(1, BLOCK + 2 * reach, BLOCK).transpose(2, 3).flatten(0, 1)
-
-    @staticmethod
-    def backward(context: torch.autograd.function.FunctionCtx, *gradients: Tensor) -> tuple[Tensor, None]:
-        (tokens, heads, size), reach = context.shape, context.reach  # type: ignore[attr-defined]
-        parts = gradients[0].unflatten(0, (heads, -1)).split(BLOCK, dim=2)
-        total = gradients[0].new_zeros(heads, tokens // BLOCK + len(parts) - 1, BLOCK, size)
-        for shift, part in enumerate(parts):
-            total[:, shift : shift + tokens // BLOCK, : part.shape[2]] += part
-        return total.flatten(1, 2)[:, reach : reach + tokens].transpose(0, 1), None
+    def _around(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A head's first and last blocks get another head's as a neighbour, which the bias hides."""
+        blocks = self._blocks(x)
+        return blocks.roll(1, 0), blocks, blocks.roll(-1, 0)
 
 
 class _Flash:

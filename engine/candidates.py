@@ -12,14 +12,13 @@ import torch
 from numpy.typing import NDArray
 
 from unmask.engine.holes import Hole
-from unmask.engine.span_head import IMPOSSIBLE, SpanScores
+from unmask.engine.span_search import CANDIDATES, IMPOSSIBLE, Shortlist
 from unmask.engine.tokens import Tokens
 from unmask.engine.windows import Stretch
 from unmask.schemas.record import Found
 from unmask.schemas.spans import read_span
 from unmask.schemas.values import Reading, ValueReader
 
-CANDIDATES = 256
 NEGLIGIBLE = 1e-3  # of the best legal span's probability
 RUNNER_UP = 0.05  # the least probability of a value that replaces a rejected one
 LIST_THRESHOLD = 0.35
@@ -56,17 +55,14 @@ class Pick:
 class Candidates:
     """A hole's likeliest spans. Only those that are looked at get parsed."""
 
-    def __init__(self, hole: Hole, scores: SpanScores, passage: Passage) -> None:
+    def __init__(self, hole: Hole, scores: Shortlist, passage: Passage) -> None:
         self.hole, self.scores, self._passage = hole, scores, passage
-        table = scores.table()
-        width = table.shape[1]
-        wanted = CANDIDATES + (4 * len(table) if hole.many or hole.column else 0)
-        top = table.flatten().topk(min(wanted, table.numel()))
-        possible = top.values > IMPOSSIBLE / 2
-        places = top.indices[possible].cpu().numpy()
-        self._logits: Floats = top.values[possible].cpu().double().numpy()
-        self._first, self._last = places // width, places // width + places % width
-        self._by_start: Floats = table.logsumexp(1).cpu().double().numpy()
+        count = int((scores.logits.numpy() > IMPOSSIBLE / 2).sum())
+        self._logits: Floats = scores.logits.numpy()[:count].astype(np.float64)
+        self._first, self._last = (
+            edge.numpy()[:count].astype(np.int64) for edge in (scores.first, scores.last)
+        )
+        self._by_start: Floats = scores.by_start.numpy().astype(np.float64)
         self._readings: dict[int, Reading | None] = {}
 
     def discount(self, claimed: Sequence[Pick]) -> None:

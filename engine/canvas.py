@@ -101,7 +101,7 @@ class Scribe:
 
         if row:
             write([*self._ids(' "'), *self._words(row, self.sizes.shown_value), *self._ids('"')])
-        if hole.many or hole.column:
+        if hole.is_list:
             write(self._ids(" all"))
         name = write(self._words(hole.name))
         description = range(0)

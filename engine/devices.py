@@ -1,8 +1,17 @@
 """Picks the device, and the precision that is fastest on it."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
 import torch
 
 from unmask.schemas.errors import UsageError
+
+PRECISION_VARIABLE = "UNMASK_PRECISION"
+_PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "int8": torch.int8}
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -23,18 +32,59 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def pick_precision(device: torch.device) -> torch.dtype:
+    """For the built-in model's matrices."""
+    if name := os.environ.get(PRECISION_VARIABLE):
+        if name not in _PRECISIONS:
+            raise UsageError(f"{PRECISION_VARIABLE} must be one of {', '.join(_PRECISIONS)}, not {name!r}")
+        if name == "int8" and not _has_int8(device):
+            raise UsageError(f"{PRECISION_VARIABLE}=int8 needs a CPU with VNNI instructions")
+        return _PRECISIONS[name]
+    return float_precision(device)
+
+
+def float_precision(device: torch.device) -> torch.dtype:
     """bfloat16 only where the hardware has it: emulated, it is several times slower than float32."""
+    if (asked := _PRECISIONS.get(os.environ.get(PRECISION_VARIABLE, ""))) and asked.is_floating_point:
+        return asked
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
-        native = device.type == "cpu" and _cpu_has_bfloat16()
+        native = device.type == "cpu" and _cpu_has("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
 
 
-def _cpu_has_bfloat16() -> bool:
-    if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+def _has_int8(device: torch.device) -> bool:
+    """Without VNNI, sums of 8-bit products saturate."""
+    has_vnni = _cpu_has("avx512_vnni") or _cpu_has("avx_vnni")
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and has_vnni
+
+
+def _cpu_has(feature: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(feature))
+
+
+@cache
+def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """The cores' worth of time that a container may use, if that is limited."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((cgroup / name).read_text() for name in names).split())
+            return max(1, round(quota / period)) if quota > 0 else None
+    return None
+
+
+@contextmanager
+def threads_within_quota() -> Iterator[None]:
+    """torch starts a thread for each of the host's cores, and a container's quota then stalls them all."""
+    threads = torch.get_num_threads()
+    if (quota := cpu_quota()) is None or quota >= threads:
+        yield
+        return
+    torch.set_num_threads(quota)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def token_budget(device: torch.device) -> int:

@@ -28,6 +28,11 @@ class Hole:
         return self.slot.kind is Kind.CHOICE
 
     @property
+    def is_list(self) -> bool:
+        """Whether it is asked for all its values at once."""
+        return self.many or self.column
+
+    @property
     def answers(self) -> tuple[Any, ...]:
         """A judged hole's options, with None if it may go unanswered."""
         optional = not self.many and (self.slot.nullable or not self.slot.required)

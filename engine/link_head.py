@@ -7,7 +7,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from unmask.engine.span_head import WIDTH, SpanScores, WindowKeys
+from unmask.engine.sheets import WindowKeys
+from unmask.engine.span_head import WIDTH
+from unmask.engine.span_search import SpanScores
 
 _STEPS = torch.tensor([-40, -20, -10, -5, -2, 0, 1, 3, 6, 11, 21, 41])
 _LINES, _ROWS, _CLAUSES = 9, 5, 5
@@ -37,9 +39,9 @@ class LinkHead(nn.Module):
 
         `rows` holds each anchor's first and last token, in reading order.
         """
-        device = window.keys.device
+        keys = window.link_keys
         first, last = torch.tensor(rows).T.contiguous()
-        places = _places(window, first, last).to(device)
+        places = _places(window, first, last).to(keys.device)
         # A column with a value before the first anchor precedes the anchor in every row.
         likely = column.table().detach().sigmoid().amax(1)
         ahead = likely[: int(first[0])].amax() if first[0] else likely.new_zeros(())
@@ -48,8 +50,8 @@ class LinkHead(nn.Module):
         terms = self.to_bias(self.columns(torch.cat([anchor.query, column.query])).tanh())
         terms = terms + self.tables["bias"] + side @ self.tables["side"]
         bias, offset, gate = terms.split([sum(_SIZES), 1, WIDTH])
-        anchors = self.to_anchor(window.keys[first] + window.keys[last]) * gate
-        return bias[places].sum(0) + offset + anchors @ self.to_cell(window.keys).T * WIDTH**-0.5
+        anchors = self.to_anchor(keys[first] + keys[last]) * gate
+        return bias[places].sum(0) + offset + anchors @ self.to_cell(keys).T * WIDTH**-0.5
 
 
 def _places(window: WindowKeys, first: Tensor, last: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,7 +13,9 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
+from unmask.engine.fusion import Fuser
 from unmask.engine.packing import Pack, Segment
+from unmask.engine.projections import Projection
 
 
 @dataclass(frozen=True)
@@ -34,34 +37,6 @@ class Shape:
         return cls(**{item.name: config[item.name] for item in fields(cls) if item.name in config})
 
 
-class Projection(nn.Module):
-    """A linear layer that computes in its weight's precision, with an optional low-rank update."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.empty(outputs, inputs), requires_grad=False)
-        self.lora_down: nn.Parameter | None = None
-        self.lora_up: nn.Parameter | None = None
-
-    def add_lora(self, rank: int) -> None:
-        outputs, inputs = self.weight.shape
-        self.lora_down = nn.Parameter(torch.randn(rank, inputs) * inputs**-0.5)
-        self.lora_up = nn.Parameter(torch.zeros(outputs, rank))
-
-    @torch.no_grad()
-    def merge_lora(self) -> None:
-        if self.lora_down is not None and self.lora_up is not None:
-            self.weight.data = torch.addmm(self.weight.float(), self.lora_up, self.lora_down)
-            self.lora_down = self.lora_up = None
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = x.to(self.weight.dtype)
-        y = F.linear(x, self.weight)
-        if self.lora_down is None or self.lora_up is None:
-            return y
-        return y.addmm_(F.linear(x, self.lora_down.to(x.dtype)), self.lora_up.to(x.dtype).T)
-
-
 def _norm(shape: Shape) -> nn.LayerNorm:
     return nn.LayerNorm(shape.hidden_size, eps=shape.norm_eps, bias=False)
 
@@ -70,7 +45,6 @@ class Layer(nn.Module):
     def __init__(self, shape: Shape, index: int) -> None:
         super().__init__()
         size = shape.hidden_size
-        self.index = index
         self.heads = shape.num_attention_heads
         self.is_global = index % shape.global_attn_every_n_layers == 0
         self.attn_norm = _norm(shape) if index else nn.Identity()
@@ -82,10 +56,6 @@ class Layer(nn.Module):
                 "Wo": Projection(shape.intermediate_size, size),
             }
         )
-
-    def forward(self, x: Tensor, pack: Pack, rotation: tuple[Tensor, Tensor]) -> Tensor:
-        attend = pack.everywhere if self.is_global else pack.nearby
-        return self.absorb(x, attend(*self.project(x, rotation)))
 
     def project(self, x: Tensor, rotation: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         query, key, value = self.attn["Wqkv"](self.attn_norm(x)).unflatten(1, (3, self.heads, -1)).unbind(1)
@@ -117,6 +87,7 @@ class ModernBert(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
+        self.fuser: Fuser | None = None
         size = shape.hidden_size
         self.vocabulary = nn.Parameter(torch.empty(shape.vocab_size, size))
         self.vocabulary_bias = nn.Parameter(torch.empty(shape.vocab_size))
@@ -149,11 +120,13 @@ class ModernBert(nn.Module):
         everywhere = _rotation(pack.positions, head_size, self.shape.global_rope_theta, precision)
         nearby = _rotation(pack.positions, head_size, self.shape.local_rope_theta, precision)
         x = tapped = self.embeddings["norm"](self.vocabulary[pack.ids].float())
-        for layer in self.layers:
+        run = self.fuser if self.fuser and pack.size >= self.fuser.least_tokens else operator.call
+        for index, layer in enumerate(self.layers):
             assert isinstance(layer, Layer)
-            if layer.index == tap:
+            if index == tap:
                 tapped = layer.attn_norm(x)
-            x = layer(x, pack, everywhere if layer.is_global else nearby)
+            attend, rotation = (pack.everywhere, everywhere) if layer.is_global else (pack.nearby, nearby)
+            x = run(Layer.absorb, layer, x, attend(*run(Layer.project, layer, x, rotation)))
         pack.fill_caches()
         return tapped[: pack.size], self.final_norm(x[: pack.size])
 

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unmask.engine.attention import BLOCK, Band, Sequences
+from unmask.engine.attention import Band, Sequences
 from unmask.engine.transfers import to_device
 
 
@@ -94,6 +94,6 @@ class Pack:
 
 
 def bucket(tokens: int) -> int:
-    """Rounded up by less than BLOCK tokens, or by less than 1/32."""
-    step = max(BLOCK, 1 << max(tokens.bit_length() - 6, 0))
+    """Rounded up by less than 16 tokens, or by less than 1/32."""
+    step = max(16, 1 << max(tokens.bit_length() - 6, 0))
     return -(-tokens // step) * step

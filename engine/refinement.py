@@ -14,8 +14,8 @@ from unmask.engine.canvas import Line, answer_text
 from unmask.engine.holes import Form, Hole
 from unmask.engine.judging import answer_chances, judge
 from unmask.engine.rows import Row, as_list, find_rows, quote_row
-from unmask.engine.span_head import SpanScores
 from unmask.engine.span_model import Scores, SpanModel, Window
+from unmask.engine.span_search import Shortlist
 from unmask.engine.task import HoleState, HoleView
 
 Canvas = list[Line]
@@ -45,6 +45,7 @@ class Proposal:
     shown: tuple[str, ...]  # how the canvas prints it once it is committed
     picks: list[Pick] = field(default_factory=list)
     chances: Floats | None = None  # of a judged hole's answers
+    contested: bool = False  # a surer field wanted the same span
 
 
 class Refinement:
@@ -76,7 +77,8 @@ class Refinement:
             ranked = sorted(open_holes, key=lambda hole: -proposals[hole].confidence)
             least = -(-len(ranked) // steps_left)
             for rank, hole in enumerate(ranked):
-                if rank < least or proposals[hole].confidence >= self._effort.sure:
+                is_sure = proposals[hole].confidence >= self._effort.sure and not proposals[hole].contested
+                if rank < least or is_sure:
                     self.committed[hole] = proposals[hole]
             self._show(proposals)
             if not (open_holes := [hole for hole in open_holes if hole not in self.committed]):
@@ -123,7 +125,7 @@ class Refinement:
             if (rival.first, rival.last) == (pick.first, pick.last)
             and rival.found.confidence > pick.found.confidence
         ]
-        return self._propose(hole, scores, claimed) if claimed else own
+        return replace(self._propose(hole, scores, claimed), contested=True) if claimed else own
 
     def _remask_doubtful(self) -> Generator[list[Canvas], Mapping[Line, Scores], bool]:
         """Each doubtful value is predicted again with all the others in view. True if one changed."""
@@ -196,7 +198,7 @@ class Refinement:
 
     def _candidates(self, hole: Hole, scores: Mapping[Line, Scores]) -> Candidates:
         spans = scores[self._lines[hole][0]]
-        assert isinstance(spans, SpanScores)
+        assert isinstance(spans, Shortlist)
         return Candidates(hole, spans, self.passage)
 
     def _find_rows(self, table: Form, scores: Mapping[Line, Scores]) -> list[Row]:
@@ -212,7 +214,7 @@ class Refinement:
     def _link(self, anchor: Candidates, picks: Sequence[Pick], column: Candidates) -> Floats:
         spans = [(pick.first, pick.last) for pick in picks]
         link: Tensor = self._model.link(self.window.keys, anchor.scores, spans, column.scores)
-        return link.cpu().double().numpy()
+        return link.double().numpy()
 
     def _judge_cells(self, tables: Sequence[Form]) -> Steps:
         """Judged cells cannot be linked by place, so each gets a line that quotes its row."""
@@ -242,4 +244,4 @@ def _opening_holes(table: Form) -> list[Hole]:
 
 def _chances(hole: Hole, lines: Iterable[Line], scores: Mapping[Line, Scores]) -> Floats:
     logits = torch.cat([score for line in lines if isinstance(score := scores[line], Tensor)])
-    return answer_chances(hole, logits.cpu().double().numpy())
+    return answer_chances(hole, logits.double().numpy())

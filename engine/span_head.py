@@ -3,46 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unmask.engine import layout
-from unmask.engine.answer_head import AnswerHead, Question
-from unmask.engine.canvas import Line
+from unmask.engine.answer_head import WIDTH as MEANING_WIDTH
+from unmask.engine.answer_head import AnswerHead
+from unmask.engine.sheets import Place, Stack, WindowKeys
+from unmask.engine.span_search import IMPOSSIBLE, SpanScores
 from unmask.engine.tokens import Tokens
-from unmask.engine.word_match import MATCH_FEATURES, match_words
+from unmask.engine.transfers import to_device
+from unmask.engine.word_match import MATCH_FEATURES
 
 WIDTH = 128
-IMPOSSIBLE = -1e9  # finite, so that gradients through it are zero and not undefined
 _LENGTHS = torch.tensor([1, 2, 3, 4, 6, 8, 12, 16, 24, 40, 64])
-
-
-@dataclass(eq=False)
-class WindowKeys:
-    tokens: Tokens
-    keys: Tensor  # [tokens, 3 * WIDTH]: as a start, as an end, as an inside token
-    meanings: Tensor  # for judged holes
-    words: Tensor  # [tokens, hidden]: unit input embeddings
-
-
-@dataclass(eq=False)
-class SpanScores:
-    """A copied hole's logits; null scores 0. A span's is start[first] + end[last] + length[last - first]."""
-
-    start: Tensor
-    end: Tensor
-    length: Tensor
-    query: Tensor
-
-    def table(self) -> Tensor:
-        """[first token, further tokens]"""
-        width = min(len(self.length), len(self.start))
-        ends = F.pad(self.end, (0, width - 1), value=IMPOSSIBLE).unfold(0, width, 1)
-        return self.start[:, None] + ends + self.length[:width]
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:
@@ -54,11 +31,13 @@ def _zeroed(layer: nn.Linear) -> nn.Linear:
 class SpanHead(nn.Module):
     center: Tensor
     spread: Tensor
+    length_buckets: Tensor
 
     def __init__(self, hidden_size: int, longest_span: int) -> None:
         super().__init__()
         size = 2 * hidden_size
-        self.longest_span = longest_span
+        buckets = torch.bucketize(torch.arange(longest_span), _LENGTHS, right=True)
+        self.register_buffer("length_buckets", buckets, persistent=False)
         # The encoder's states have a few huge dimensions. Row 0 is for documents, row 1 for canvases.
         self.register_buffer("center", torch.zeros(2, size))
         self.register_buffer("spread", torch.ones(2, size))
@@ -84,97 +63,62 @@ class SpanHead(nn.Module):
             }
         )
 
-    def read(self, tokens: Tokens, states: Tensor, words: Tensor) -> WindowKeys:
-        states = (states - self.center[0]) / self.spread[0]
-        categories = torch.from_numpy(tokens.layout).long() + torch.arange(layout.FEATURES) * layout.BUCKETS
-        keys = F.linear(states, self.to_key) + self.tables["layout"][categories.to(states.device)].sum(1)
-        padded = F.pad(keys, (0, 0, 1, 1))
-        keys = keys + self.neighbours(torch.cat([padded[:-2], keys, padded[2:]], dim=1))
-        return WindowKeys(tokens, keys, self.answers.read(states), words)
+    def normalise(self, states: Tensor, *, is_canvas: bool) -> Tensor:
+        return (states - self.center[int(is_canvas)]) / self.spread[int(is_canvas)]
 
-    def score(
-        self, window: WindowKeys, lines: Sequence[Line], states: Tensor, words: Tensor, priors: Tensor
-    ) -> list[SpanScores | Tensor]:
-        """For each masked line, its spans' scores or its answers' logits.
-
-        `states` and `words` cover the whole canvas. `priors` has, for each mask in it, the pretrained
-        head's log-probability of each token of the window and then of the canvas.
-        """
-        states = (states - self.center[1]) / self.spread[1]
-        matches, present = match_words(window.tokens, window.words, words)
-        origins = [0, *accumulate(len(line.ids) for line in lines)]
-        first_masks = [0, *accumulate(len(line.masks) for line in lines)]
-        masked = [index for index, line in enumerate(lines) if line.masks]
-        weights = words.norm(dim=1)
-
-        def pooling(places: Sequence[tuple[int, range]], weighted: bool = False) -> Tensor:
-            matrix = torch.zeros(len(places), len(states))
-            for row, (index, part) in enumerate(places):
-                matrix[row, origins[index] + part.start : origins[index] + part.stop] = 1
-            matrix = matrix.to(states.device) * (weights if weighted else 1)
-            return matrix / matrix.sum(1, keepdim=True).clamp(min=0.3)
-
-        scores: dict[int, SpanScores | Tensor] = {}
-        length = len(window.tokens)
-        if copied := [index for index in masked if not lines[index].answers]:
-            names = [(index, lines[index].name) for index in copied]
-            descriptions = [(index, lines[index].description) for index in copied]
-            masks = torch.tensor([origins[index] + lines[index].masks.start for index in copied])
-            rows = torch.tensor([first_masks[index] for index in copied])
-            name = pooling(names) @ states * self.tables["name_share"]
-            matched = [
-                torch.einsum("hj,jft->hft", pooling(part, weighted=True), matches)
-                for part in (names, descriptions)
-            ]
-            found = self._spans(
-                window,
-                [lines[index].hole.many or lines[index].hole.column for index in copied],
-                (states[masks] + name, states[masks + 1] + name),
-                (priors[rows, :length], priors[rows + 1, :length]),
-                torch.cat(matched, dim=1),
-            )
-            scores.update(zip(copied, found, strict=True))
-        for index in masked:
-            if (line := lines[index]).answers:
-                parts = [(index, part) for part in (line.name, line.description, *line.answer_ranges)]
-                mean, by_rarity = pooling(parts), pooling(parts, weighted=True)
-                question = Question(
-                    line,
-                    mask=states[origins[index] + line.masks.start],
-                    states=mean @ states,
-                    matches=torch.einsum("pj,jft->pft", by_rarity, matches),
-                    present=by_rarity @ present,
-                    prior=mean[2:] @ priors[first_masks[index], length:],
-                )
-                scores[index] = self.answers(window.meanings, question)
-        return [scores[index] for index in masked]
-
-    def _spans(
-        self,
-        window: WindowKeys,
-        many: list[bool],
-        masks: tuple[Tensor, Tensor],
-        priors: tuple[Tensor, Tensor],
-        matched: Tensor,
-    ) -> list[SpanScores]:
-        device = matched.device
-        kind = torch.tensor(many, device=device).long()
-        sources = torch.stack([*masks, (masks[0] + masks[1]) / 2])
-        queries = (sources @ self.to_query.view(3, WIDTH, -1).transpose(1, 2)).transpose(0, 1).flatten(1)
-        queries = queries + self.tables["query"][kind]
-        scores = torch.einsum("hpw,tpw->hpt", queries.view(-1, 3, WIDTH), window.keys.view(-1, 3, WIDTH))
-        scores = scores * 0.5 * WIDTH**-0.5 + 3 * torch.einsum(
-            "hft,hfp->hpt", matched, self.tables["match"][kind]
+    def read(self, windows: Sequence[Tokens], states: Tensor, words: Tensor) -> list[WindowKeys]:
+        """`states` and `words` cover the windows' tokens, end to end."""
+        states = self.normalise(states, is_canvas=False)
+        lengths = [len(tokens) for tokens in windows]
+        categories = (
+            np.concatenate([tokens.layout for tokens in windows])
+            + np.arange(layout.FEATURES) * layout.BUCKETS
         )
-        pretrained = torch.stack([*priors, (priors[0] + priors[1]) / 2 + 10], dim=1)
-        start, end, inside = (scores + self.tables["prior"][kind][..., None] * pretrained).unbind(1)
+        keys = F.linear(states, self.to_key)
+        keys = keys + F.embedding_bag(to_device(categories, keys.device), self.tables["layout"], mode="sum")
+        follows = to_device(np.concatenate([np.arange(length) > 0 for length in lengths]), keys.device)[
+            :, None
+        ]
+        around = [keys.roll(1, 0) * follows, keys, (keys * follows).roll(-1, 0)]
+        keys = keys + self.neighbours(torch.cat(around, dim=1))
+        # Copies, so that one window does not keep the whole batch alive.
+        parts = torch.split_with_sizes_copy(
+            torch.cat([keys, self.answers.read(states), words], dim=1), lengths
+        )
+        return [
+            WindowKeys(tokens, part, part[:, : 3 * WIDTH])
+            for tokens, part in zip(windows, parts, strict=True)  # type: ignore[arg-type]
+        ]
+
+    def judge(self, stack: Stack, places: list[list[Place]]) -> Tensor:
+        return self.answers(stack, stack.features[..., 3 * WIDTH : 3 * WIDTH + MEANING_WIDTH], places)
+
+    def copy(self, stack: Stack, places: list[list[Place]]) -> SpanScores:
+        """Each tensor is [sheet, hole, ...]."""
+        holes = [[(p.mask, p.prior, p.first_part, p.line.hole.is_list) for p in sheet] for sheet in places]
+        mask, prior_row, name_part, kind = stack.padded(holes).unbind(2)
+        name = stack.pick(stack.part_states, name_part) * self.tables["name_share"]
+        first, second = (stack.pick(stack.states, mask + at) + name for at in range(2))
+        sources = torch.stack([first, second, (first + second) / 2], dim=2)
+        queries = torch.einsum("shpd,pwd->shpw", sources, self.to_query.view(3, WIDTH, -1)).flatten(2)
+        queries = queries + self.tables["query"][kind]
+        keys = stack.features[..., : 3 * WIDTH].unflatten(2, (3, WIDTH))
+        scores = torch.einsum("shpw,stpw->shpt", queries.unflatten(2, (3, WIDTH)), keys) * 0.5 * WIDTH**-0.5
+        matched = stack.pick(stack.part_matches, torch.stack([name_part, name_part + 1], dim=2)).flatten(2, 3)
+        scores = scores + 3 * torch.einsum("shft,shfp->shpt", matched, self.tables["match"][kind])
+        rows = torch.cat([prior_row, prior_row + 1], dim=1)
+        first, second = stack.priors(rows, [tokens.ids for tokens in stack.windows]).chunk(2, dim=1)
+        pretrained = torch.stack([first, second, (first + second) / 2 + 10], dim=2)
+        start, end, inside = (scores + self.tables["prior"][kind][..., None] * pretrained).unbind(2)
         inside = inside * 0.3
-        running = inside.cumsum(1)
+        running = inside.cumsum(2)
         terms = self.line_terms(queries)
-        offset = self.tables["offset"][kind] + terms[:, -1]
-        opens, closes = (torch.from_numpy(x).to(device) for x in (window.tokens.opens, window.tokens.closes))
-        start = (start - running + inside + offset[:, None]).masked_fill(~opens, IMPOSSIBLE)
-        end = (end + running).masked_fill(~closes, IMPOSSIBLE)
-        buckets = torch.bucketize(torch.arange(self.longest_span), _LENGTHS, right=True).to(device)
-        length = (self.tables["length"][kind] + terms[:, :-1])[:, buckets]
-        return [SpanScores(*parts) for parts in zip(start, end, length, queries, strict=True)]
+        offset = self.tables["offset"][kind] + terms[..., -1]
+        opens = stack.padded([tokens.opens for tokens in stack.windows])[:, None]
+        closes = stack.padded([tokens.closes for tokens in stack.windows])[:, None]
+        return SpanScores(
+            (start - running + inside + offset[..., None]).masked_fill(~opens, IMPOSSIBLE),
+            (end + running).masked_fill(~closes, IMPOSSIBLE),
+            (self.tables["length"][kind] + terms[..., :-1])[..., self.length_buckets],
+            queries,
+        )

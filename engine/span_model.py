@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from unmask.engine.adapter import CARD_FILE, WEIGHTS_FILE, AdapterCard
 from unmask.engine.canvas import Line, Scribe
+from unmask.engine.devices import float_precision, threads_within_quota
+from unmask.engine.fusion import Fuser
 from unmask.engine.hub import base_folder
 from unmask.engine.link_head import LinkHead
 from unmask.engine.modernbert import ModernBert
 from unmask.engine.packing import Cache, Segment
-from unmask.engine.span_head import SpanHead, SpanScores, WindowKeys
+from unmask.engine.score_table import Scores, ScoreTable
+from unmask.engine.sheets import Sheet, Stack, WindowKeys, similar
+from unmask.engine.span_head import SpanHead
 from unmask.engine.tokens import Tokenizer, Tokens
+from unmask.engine.transfers import to_device, to_host
 from unmask.engine.word_match import word_vectors
 from unmask.schemas.errors import UsageError
 
-Scores = SpanScores | Tensor
+__all__ = ["Request", "Scores", "SpanModel", "Window"]
 
 
 @dataclass(eq=False)
@@ -104,13 +110,27 @@ class SpanModel(nn.Module):
             os.replace(folder / f"{name}.part", folder / name)
 
     def place(self, device: torch.device, precision: torch.dtype, *, merge: bool) -> SpanModel:
-        """Only the layers' matrices take `precision`; norms, residuals and heads stay in float32."""
+        """Only the large matrices take `precision`; norms, residuals and heads stay in float32.
+
+        `merge` folds the adapter into them, after which the model is faster and cannot be trained.
+        """
+        floats = float_precision(device) if precision is torch.int8 else precision
         for projection in self.encoder.projections():
             if merge:
                 projection.merge_lora()
-            projection.weight.data = projection.weight.data.to(precision)
-        self.encoder.vocabulary.data = self.encoder.vocabulary.data.to(precision)
-        return self.to(device)
+            if merge and precision is torch.int8:
+                projection.quantise(floats)
+            projection.weight.data = projection.weight.data.to(floats)
+        self.encoder.vocabulary.data = self.encoder.vocabulary.data.to(floats)
+        # One tensor left in the checkpoint's memory map would keep all of its pages resident.
+        for parameter in self.encoder.parameters():
+            if parameter.dtype is not floats:
+                parameter.data = parameter.data.clone()
+        self.to(device)
+        if merge:
+            self.link.cpu()  # rows are linked beside the parser, a few spans at a time
+            self.encoder.fuser = Fuser() if device.type == "cuda" else None
+        return self
 
     def segments(self, request: Request) -> list[Segment]:
         window, segments = request.window, []
@@ -123,33 +143,78 @@ class SpanModel(nn.Module):
             segments.append(Segment(ids, window.cache, [len(line.ids) for line in canvas]))
         return segments
 
-    def forward(self, requests: Sequence[Request]) -> list[dict[Line, Scores]]:
-        """One packed pass. For each request, the scores of its masked lines."""
-        packed = [self.segments(request) for request in requests]
-        segments = [segment for group in packed for segment in group]
-        tapped, final = self.encoder(segments, self.card.tap)
-        ids = torch.tensor([i for segment in segments for i in segment.ids]).to(final.device)
-        lengths = [len(segment.ids) for segment in segments]
-        states = iter(torch.cat([tapped, final], dim=1).split(lengths))
-        words = iter(
-            word_vectors(self.encoder.vocabulary[ids].float(), ids, self.mean_embedding).split(lengths)
-        )
-        masks = [segment.ids.count(self.tokenizer.mask) for segment in segments if segment.is_canvas]
-        priors = iter(
-            self.encoder.token_logits(final[ids == self.tokenizer.mask]).log_softmax(1).split(masks)
-        )
+    def score(self, requests: Sequence[Request]) -> list[dict[Line, Scores]]:
+        """One packed pass, for training. For each request, the scores of its masked lines, on the device."""
+        return _by_request(requests, list(self._tables(requests)))
 
-        results = []
-        for request, group in zip(requests, packed, strict=True):
-            window = request.window
-            if window.keys is None:
-                window.keys = self.head.read(window.tokens, next(states)[1:-1], next(words)[1:-1].clone())
-            scores: dict[Line, Scores] = {}
-            for canvas, segment in zip(request.canvases, (s for s in group if s.is_canvas), strict=True):
-                seen = torch.cat([torch.from_numpy(window.tokens.ids), torch.tensor(segment.ids)]).to(
-                    final.device
-                )
-                found = self.head.score(window.keys, canvas, next(states), next(words), next(priors)[:, seen])
-                scores.update(zip((line for line in canvas if line.masks), found, strict=True))
-            results.append(scores)
-        return results
+    def forward(self, requests: Sequence[Request]) -> list[dict[Line, Scores]]:
+        """The same with each copied hole's best spans, brought to the host in one copy."""
+        with threads_within_quota():
+            tables = [table.searched() for table in self._tables(requests)]
+        linked = [
+            request.window.keys
+            for request in requests
+            if request.window.keys and any(line.hole.column for canvas in request.canvases for line in canvas)
+        ]
+        tensors = [
+            *(tensor for table in tables for tensor in table.tensors),
+            *(keys.link_keys for keys in linked if not keys.link_keys.is_cpu),
+        ]
+        copies = iter(to_host(tensors))
+        for table in tables:
+            table.tensors = [next(copies) for _ in table.tensors]
+        for keys in linked:
+            keys.link_keys = keys.link_keys if keys.link_keys.is_cpu else next(copies)
+        return _by_request(requests, tables)
+
+    def _tables(self, requests: Sequence[Request]) -> Iterator[ScoreTable]:
+        unread = [request.window for request in requests if request.window.keys is None]
+        segments = [segment for request in requests for segment in self.segments(request)]
+        segments.sort(key=lambda segment: segment.is_canvas)
+        tapped, final = self.encoder(segments, self.card.tap)
+        ids = np.concatenate([segment.ids for segment in segments])
+        on_device = to_device(ids, self.device)
+        words = word_vectors(self.encoder.vocabulary[on_device].float(), on_device, self.mean_embedding)
+        states = torch.cat([tapped, final], dim=1)
+
+        read = sum(len(segment.ids) for segment in segments[: len(unread)])
+        if unread:
+            text = np.flatnonzero((ids[:read] != self.tokenizer.cls) & (ids[:read] != self.tokenizer.sep))
+            rows = to_device(text, self.device)
+            found = self.head.read(
+                [window.tokens for window in unread], states.index_select(0, rows), words[rows]
+            )
+            for window, keys in zip(unread, found, strict=True):
+                window.keys = keys
+
+        masks = to_device(np.flatnonzero(ids == self.tokenizer.mask), self.device)
+        priors = self.encoder.token_logits(final[masks]).log_softmax(1)
+        states = self.head.normalise(states[read:], is_canvas=True)
+        sheets = list(_sheets(requests, segments[len(unread) :]))
+        for group in similar(sheets, self.device):
+            stack = Stack(group, states, words[read:], priors)
+            copied = [[place for place in sheet if not place.line.answers] for sheet in stack.places]
+            judged = [[place for place in sheet if place.line.answers] for sheet in stack.places]
+            if any(copied):
+                yield ScoreTable(group, copied, list(vars(self.head.copy(stack, copied)).values()))
+            if any(judged):
+                yield ScoreTable(group, judged, [self.head.judge(stack, judged)])
+
+
+def _sheets(requests: Sequence[Request], segments: Sequence[Segment]) -> Iterator[Sheet]:
+    canvases = ((request.window.keys, canvas) for request in requests for canvas in request.canvases)
+    tokens = masks = 0
+    for (keys, canvas), segment in zip(canvases, segments, strict=True):
+        assert keys is not None
+        if count := sum(len(line.masks) for line in canvas):
+            yield Sheet(keys, canvas, segment.ids, tokens, masks)
+        tokens, masks = tokens + len(segment.ids), masks + count
+
+
+def _by_request(requests: Sequence[Request], tables: Sequence[ScoreTable]) -> list[dict[Line, Scores]]:
+    found = {(keys, line): scores for table in tables for keys, line, scores in table.holes()}
+    return [
+        {line: found[keys, line] for canvas in request.canvases for line in canvas if line.masks}
+        for request in requests
+        if (keys := request.window.keys)
+    ]

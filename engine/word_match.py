@@ -8,8 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unmask.engine.tokens import Tokens
-
 MATCH_FEATURES = 6
 _UNRELATED = 0.2
 
@@ -20,17 +18,16 @@ def word_vectors(embeddings: Tensor, ids: Tensor, mean: Tensor) -> Tensor:
     return F.normalize(embeddings - mean, dim=1) * rarity[:, None]
 
 
-def match_words(tokens: Tokens, document: Tensor, canvas: Tensor) -> tuple[Tensor, Tensor]:
-    """[canvas token, feature, document token], and each canvas token's best match anywhere."""
-    cosine = F.normalize(canvas, dim=1) @ F.normalize(document, dim=1).T
+def match_words(lines: Tensor, document: Tensor, canvas: Tensor) -> tuple[Tensor, Tensor]:
+    """[sheet, canvas token, feature, document token], and each canvas token's best match anywhere."""
+    cosine = F.normalize(canvas, dim=2) @ F.normalize(document, dim=2).transpose(1, 2)
     here = ((cosine - _UNRELATED) / (0.7 - _UNRELATED)).clamp(0, 1)
 
     def before(scores: Tensor, reach: int) -> Tensor:
-        return F.max_pool1d(F.pad(scores, (reach, 0)), reach, stride=1)[:, :-1]
+        return F.max_pool1d(F.pad(scores, (reach, 0)), reach, stride=1)[..., :-1]
 
-    lines = torch.from_numpy(tokens.lines - tokens.lines[0]).to(here.device)
-    by_line = here.new_zeros(len(here), int(tokens.lines[-1] - tokens.lines[0]) + 2)
-    by_line.scatter_reduce_(1, (lines + 1).expand_as(here), here, "amax")
-    after = before(here.flip(1), 3).flip(1)
-    features = [here, before(here, 4), before(here, 10), after, by_line[:, lines + 1], by_line[:, lines]]
-    return torch.stack(features, dim=1), here.amax(1)
+    lines = lines[:, None].expand_as(here)
+    by_line = F.pad(torch.zeros_like(here), (0, 1)).scatter_reduce_(2, lines + 1, here, "amax")
+    after = before(here.flip(2), 3).flip(2)
+    on_lines = by_line.gather(2, lines + 1), by_line.gather(2, lines)
+    return torch.stack([here, before(here, 4), before(here, 10), after, *on_lines], dim=2), here.amax(2)

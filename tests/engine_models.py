@@ -9,16 +9,18 @@ import torch
 from unmask.engine.adapter import AdapterCard
 from unmask.engine.canvas import Scribe, Sizes
 from unmask.engine.engine import Engine
+from unmask.engine.holes import compile_form
 from unmask.engine.hub import base_folder
 from unmask.engine.modernbert import ModernBert, Shape
 from unmask.engine.settings import Settings
-from unmask.engine.span_head import SpanScores
-from unmask.engine.span_model import SpanModel
+from unmask.engine.span_model import Request, SpanModel, Window
+from unmask.engine.span_search import SpanScores
 from unmask.engine.tokens import Tokenizer
 from unmask.schemas.loading import load_plan
 
 TINY = Shape(50368, hidden_size=32, intermediate_size=48, num_hidden_layers=4, num_attention_heads=2)
 SMALL_WINDOWS = Sizes(window=120, overlap=40, span=24)
+TEXTS = ["Plot 17 needs a gate, says Ilse.", "Order 5512: two lamps at 19.90 each.\nThanks! " * 12, "x"]
 
 
 def base():
@@ -44,6 +46,17 @@ def extract(model, schema, texts, effort="medium", budget=None):
     found = list(engine.extract(load_plan(schema), enumerate(texts)))
     assert sorted(index for index, _ in found) == list(range(len(texts)))
     return [record for _, record in sorted(found, key=lambda item: item[0])]
+
+
+def request(model, text):
+    form = compile_form(load_plan("who, plot: integer, mood: glad|sad, things: [string]").root)
+    lines = [line for hole in form.holes for line in model.scribe.masked(hole)]
+    return Request(Window(model.tokenizer.document(text)), [lines[:1], lines[1:]])
+
+
+def chances(scores):
+    parts = [(s.table().flatten() if isinstance(s, SpanScores) else s).softmax(0) for s in scores.values()]
+    return torch.cat(parts).cpu()
 
 
 class ScriptedModel:
@@ -109,7 +122,7 @@ class ScriptedModel:
             (end + running).masked_fill(~torch.from_numpy(tokens.closes), -torch.inf),
             torch.zeros(self.card.sizes.span),
             torch.zeros(1),
-        )
+        ).search(line.hole.is_list)
 
 
 @cache

@@ -28,6 +28,8 @@ def read_source(folder: Path, name: str) -> tuple[list[Row], list[Row]]:
     with gzip.open(folder / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
         rows = [row for row in map(json.loads, file) if row.get("id") not in excluded]
     unanswered = {field for row in rows for field, value in row["record"].items() if value is None}
+    if name in recipe.ALWAYS_ANSWER:
+        unanswered.clear()
     parts: tuple[list[Row], list[Row]] = [], []
     for row in rows:
         held_out = zlib.crc32(row["text"].encode()) % VALIDATION_SHARE == 0

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from unmask.engine.canvas import Line
-from unmask.engine.span_head import IMPOSSIBLE, SpanScores
 from unmask.engine.span_model import Scores, SpanModel
+from unmask.engine.span_search import IMPOSSIBLE, SpanScores
 from unmask.engine.training.alignment import Span
 from unmask.engine.training.lessons import Lesson, TableLesson
 
@@ -25,7 +25,7 @@ def lesson_losses(
     for line, score in scores.items():
         if not isinstance(score, SpanScores):
             yield "judged", _judged(score, lesson.answers[line], line.hole.many)
-        elif line.hole.many or line.hole.column:
+        elif line.hole.is_list:
             yield "column" if line.hole.column else "list", _list(score.table(), lesson.spans[line])
         else:
             yield "value", _single(score.table(), lesson.spans[line])

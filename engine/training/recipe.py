@@ -37,8 +37,11 @@ FILE_SHARES = {
 }
 GENERATOR_SHARES = {"receipt": 55, "invoice": 85, "table": 35, "statement": 30}
 
-# Their schemas say which fields may be null; the public sets' schemas do not.
-SAY_NULLABLE = {"judged", "mixed", "entities", "written"}
+# Their schemas say which fields may go unanswered. Elsewhere, those that are null in some row may.
+SAY_NULLABLE = {"judged", "mixed", "entities"}
+# A boolean is false here when the text is silent, whatever its schema allows.
+ALWAYS_ANSWER = {"written"}
+
 # Their field names say too little for the description to be dropped.
 NEED_DESCRIPTIONS = {"squad", "tatqa", "boolq", "nli_pairs", "redocred", "nlupp"}
 # Running text to put around a document, so that windows are sometimes full and mostly irrelevant.

@@ -117,7 +117,7 @@ class Trainer:
         self.tokens += sum(lesson.request.size for lesson in batch)
         rng = random.Random(self.steps)
         losses = []
-        for lesson, scores in zip(batch, self.model([lesson.request for lesson in batch]), strict=True):
+        for lesson, scores in zip(batch, self.model.score([lesson.request for lesson in batch]), strict=True):
             for kind, loss in lesson_losses(self.model, lesson, scores, rng):
                 losses.append(loss)
                 log[kind].append(loss.item())

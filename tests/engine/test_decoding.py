@@ -28,9 +28,7 @@ STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 # The customer is taken for the agent until the agent is on the canvas.
 ROLES = {
     "agent": {"(Bo Lind)": 9},
-    "customer": lambda filled: (
-        {"(Ada Voss)": 9} if "agent: Bo" in filled else {"(Bo Lind)": 3, "(Ada Voss)": 2.9}
-    ),
+    "customer": lambda filled: {"(Ada Voss)": 9} if "agent: Bo" in filled else {"(Bo Lind)": 3},
 }
 
 
@@ -85,11 +83,11 @@ def test_an_ambiguous_date_is_flagged_and_never_traded_for_another():
 
 
 def test_only_legal_spans_are_written():
-    script = {"due": {"(Ada Voss)": 5, "(3 May 2025)": 4.5}, "code": {"(order 4411)": 9}}
+    script = {"due": {"(Ada Voss)": 5, "(3 May 2025)": 4.5}, "code": {"(order 4411)": 9, "(4411)": 7}}
     schema = record(due={**STRING, "format": "date"}, code={**STRING, "pattern": r"^\d{4}$"})
     found = one(script, schema, TICKET + " Due 3 May 2025.")
     assert found.values["due"] == datetime.date(2025, 5, 3)
-    assert found.values["code"] in ("4411", None)
+    assert found.values["code"] == "4411"
 
 
 def test_a_sure_span_of_the_wrong_type_is_reported():
