@@ -1,9 +1,10 @@
 """The pipeline without a model: rows a second, and how time and memory grow with ten times the documents.
 
     python benchmarks/pipeline.py [--rows 20000] [--files 2000]
+    python benchmarks/pipeline.py --pages FOLDER --schema SCHEMA
 
 Each job runs in a fresh process, from a source on disk to a finished output. The exit status is 1 if a
-target is missed.
+target is missed. With --pages, it times the readers and the built-in model instead, for docs/cluster.md.
 """
 
 import argparse
@@ -101,12 +102,41 @@ def measure(label: str, source: Path, output: str, count: int) -> dict[str, floa
     return found
 
 
+def measure_pages(folder: Path, schema: str) -> None:
+    """In pages for each second of CPU time, which is what a core gives."""
+    from unmask.engine.settings import Settings
+    from unmask.pipelines.extraction import RecordStream
+    from unmask.pipelines.readers import read_document
+    from unmask.schemas.loading import load_plan
+
+    files = [(file.read_bytes(), file.name) for file in sorted(folder.glob("*.pdf"))]
+    if not files:
+        raise SystemExit(f"{folder} has no PDF files")
+    stream = RecordStream(load_plan(schema), Settings(device="cpu"))
+    list(stream([(0, read_document(*files[0]).text)]))  # loads the reader and the model
+    began, tokens = time.process_time(), stream.tokens
+    documents = [read_document(*file) for file in files]
+    read = time.process_time()
+    list(stream(enumerate(document.text for document in documents)))
+    seconds = {"The model": time.process_time() - read, "Reading": read - began}
+    pages = sum(len(document.page_starts) for document in documents)
+    print(f"{pages:,} pages of {(stream.tokens - tokens) / pages:,.0f} tokens\n")
+    print("| Work | Pages/s per core | Core-hours for 100 million |\n|---|---|---|")
+    for work, spent in seconds.items():
+        print(f"| {work} | {pages / spent:,.2f} | {1e8 * spent / pages / 3600:,.0f} |")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=20_000, help="table rows in the smaller job")
     parser.add_argument("--files", type=int, default=2_000, help="files in the smaller job; 0 for none")
+    parser.add_argument("--pages", type=Path, metavar="FOLDER", help="PDF files with a text layer")
+    parser.add_argument("--schema", default=SCHEMA, help="for --pages")
     parser.add_argument("--job", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    if arguments.pages:
+        measure_pages(arguments.pages, arguments.schema)
+        return 0
     if arguments.job:
         run_job(*arguments.job)
         return 0

@@ -7,6 +7,7 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -144,7 +145,7 @@ def extract_command(
             settings=settings,
             columns=Columns(text=text_column, id=id_column, keep=kept, keep_text=keep_text),
             skip=_own_files(record.file),
-            warn=lambda message: _warn(message, display),
+            warn=partial(_warn, display, record),
             observer=display,
             **{name: value for name, value in options.items() if value is not None},
         )
@@ -161,7 +162,8 @@ def _first_given(names: tuple[str, ...]) -> str | None:
     return next((f"--{name.replace('_', '-')}" for name in given), None)
 
 
-def _warn(message: str, display: JobDisplay) -> None:
+def _warn(display: JobDisplay, record: RunRecord, message: str) -> None:
+    record.warnings.append(message)
     with display.paused():
         say(f"Warning: {message}")
 

@@ -22,6 +22,7 @@ class RunRecord:
     def __init__(self, path: str | None, output: str | None) -> None:
         self.job: Job | None = None
         self.status = exits.FINISHED
+        self.warnings: list[str] = []
         self.file = None if path is None else _report_file(path, output)
 
     @contextmanager
@@ -41,7 +42,11 @@ class RunRecord:
         from unmask.pipelines.report import Report
 
         report = self.job.report if self.job else Report()
-        content = report.to_dict() | {"exit_status": self.status, "failure": failure}
+        content = report.to_dict() | {
+            "exit_status": self.status,
+            "failure": failure,
+            "warnings": self.warnings,
+        }
         self.file.write(json.dumps(content, indent=2).encode() + b"\n")
 
 

@@ -53,6 +53,12 @@ def plain_type(type_: pa.DataType) -> pa.DataType:
     return pa.binary() if type_ in (pa.large_binary(), pa.binary_view()) else type_
 
 
+def plain_array(array: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(array.type):  # Arrow cannot decode one of string views, as polars makes them
+        return plain_array(array.dictionary).take(array.indices)
+    return array.cast(plain_type(array.type))
+
+
 def fit(values: pa.Array | Sequence[Any], type_: pa.DataType) -> tuple[pa.Array, list[int]]:
     """The values in this type, and the indices of those that it cannot hold, which become null."""
     try:

@@ -9,18 +9,14 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-from unmask.engine.settings import Settings
 from unmask.schemas.errors import UsageError
 from unmask.schemas.findings import child_path, is_within
-from unmask.schemas.plan import Array, Kind, Node, Plan, Slot, Struct
+from unmask.schemas.plan import Array, Kind, Node, Plan, Struct
 from unmask.schemas.record import Draft, Evidence, Found, Record, Status
 from unmask.schemas.validation import finish
-from unmask.schemas.values import ValueReader
 
 _MARK = "labels@"
 _JSON_FORMS: dict[Kind, Any] = {
-    Kind.INTEGER: Decimal,
-    Kind.NUMBER: Decimal,
     Kind.DECIMAL: Decimal,
     Kind.DATE: date.fromisoformat,
     Kind.DATETIME: datetime.fromisoformat,
@@ -41,9 +37,9 @@ class Correction:
     is_whole: bool
 
     @staticmethod
-    def of(plan: Plan, record: Mapping[str, Any], spans: Spans, settings: Settings) -> "Correction":
-        """Raises `UsageError` if a value does not obey the schema."""
-        draft = _Accepted(spans, settings).draft(plan.root, record, "")
+    def of(plan: Plan, record: Mapping[str, Any], spans: Spans) -> "Correction":
+        """`record` is in JSON form. Raises `UsageError` if a value does not obey the schema."""
+        draft = _draft(plan.root, record, "", spans)
         if (checked := _finish(plan, draft)).status is Status.INVALID:
             raise UsageError(checked.error)
         content = json.dumps([record, spans], sort_keys=True, default=str)
@@ -54,7 +50,7 @@ class Correction:
         """`found` is the record that `model` gave, for the fields that the label leaves out."""
         draft, name = _quoting(self.draft, text), self.name
         if found is not None:
-            draft = _completed(plan.root, draft, _draft_of(plan.root, found.values, "", found))
+            draft = _completed(plan.root, draft, _redraft(plan.root, found.values, "", found))
             name += f"+{found.model or model}"
         return replace(_finish(plan, draft), model=name)
 
@@ -64,47 +60,23 @@ def _finish(plan: Plan, draft: Draft) -> Record:
     return finish(replace(plan, model=None), draft)
 
 
-@dataclass(frozen=True)
-class _Accepted:
-    spans: Spans
-    settings: Settings
-
-    def draft(self, node: Node, value: Any, path: str) -> Any:
-        if value is None:
-            return None
-        if isinstance(node, Slot):
-            return self._found(node, value, path)
-        if not isinstance(value, list if isinstance(node, Array) else Mapping):
-            raise UsageError(f"{path} must be {'a list' if isinstance(node, Array) else 'an object'}")
-        if isinstance(node, Array):
-            return [self.draft(node.item, item, f"{path}[{index}]") for index, item in enumerate(value)]
+def _draft(node: Node, value: Any, path: str, spans: Spans) -> Any:
+    if value is None:
+        return None
+    if isinstance(node, Array):
+        return [_draft(node.item, item, f"{path}[{index}]", spans) for index, item in enumerate(value)]
+    if isinstance(node, Struct):
         return {
-            child.name: self.draft(child, value[child.name], child_path(path, child.name))
+            child.name: _draft(child, value[child.name], child_path(path, child.name), spans)
             for child in node.fields
             if child.name in value
         }
-
-    def _found(self, slot: Slot, value: Any, path: str) -> Found:
-        start, end = self.spans.get(path, (None, None))
-        return Found(self._typed(slot, value), _printed(value), start, end, 1.0)
-
-    def _typed(self, slot: Slot, value: Any) -> Any:
-        """A value that cannot be read stays as it is, for validation to refuse."""
-        printed = _printed(value).strip()
-        if slot.options and value not in slot.options:
-            same = (option for option in slot.options if _printed(option).casefold() == printed.casefold())
-            return next(same, value)
-        if slot.kind is Kind.STRING and type(value) is int:
-            return printed
-        if not isinstance(value, str) or slot.kind not in _JSON_FORMS:
-            return value
+    start, end = spans.get(path, (None, None))
+    typed = value  # what cannot be read is left for validation to refuse
+    if isinstance(value, str) and node.kind in _JSON_FORMS:
         with suppress(ValueError, ArithmeticError):
-            typed = _JSON_FORMS[slot.kind](printed)
-            if not isinstance(typed, datetime) or typed.tzinfo:
-                return typed
-        reader = ValueReader(printed, locale=self.settings.locale, timezone=self.settings.timezone)
-        reading = reader.read(slot.kind, 0, len(printed))
-        return value if reading is None or reading.problem else reading.value
+            typed = _JSON_FORMS[node.kind](value)
+    return Found(typed, _printed(value), start, end, 1.0)
 
 
 def _printed(value: Any) -> str:
@@ -139,18 +111,18 @@ def _completed(struct: Struct, accepted: Draft, found: Draft) -> Draft:
     return draft
 
 
-def _draft_of(node: Node, value: Any, path: str, record: Record) -> Any:
+def _redraft(node: Node, value: Any, path: str, record: Record) -> Any:
     """The draft that gives this part of the record again, rejected values included."""
     if isinstance(node, Struct):
         return {
-            child.name: _draft_of(child, (value or {}).get(child.name), child_path(path, child.name), record)
+            child.name: _redraft(child, (value or {}).get(child.name), child_path(path, child.name), record)
             for child in node.fields
         }
     if isinstance(node, Array):
         items, drafts = value or [], list[Any]()
         while (index := len(drafts)) < len(items) or _mentions(record, f"{path}[{index}]"):
             item = items[index] if index < len(items) else None
-            drafts.append(_draft_of(node.item, item, f"{path}[{index}]", record))
+            drafts.append(_redraft(node.item, item, f"{path}[{index}]", record))
         return drafts
     computed = Evidence(path, _printed(value), None, None, 1.0)  # by a validator
     seen = next((each for each in record.evidence if each.field == path), computed)

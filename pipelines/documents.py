@@ -40,7 +40,7 @@ class Document:
 
     def fail(self, error: ReadError) -> None:
         self.error = error
-        if error.passing:
+        if error.passing and not (self.correction and self.correction.is_whole):
             self.hash = None
 
 

@@ -24,6 +24,7 @@ class _Entry:
     name: str
     correction: Correction
     hash: str | None  # of the content that was accepted, if the label says
+    is_placed: bool  # known only by its row's number, which another row takes when it moves
     applied: bool = False
     outdated: bool = False
 
@@ -37,16 +38,18 @@ class Overrides:
         self._entries: list[_Entry] = []
         self._by_identity: dict[bytes, list[_Entry]] = defaultdict(list)
         self._by_content: dict[str, _Entry] = {}
-        self._unknown_fields: set[str] = set()
+        self._notes: list[str] = []
         for file in files:
-            for label in read_labels(Path(file).expanduser(), plan):
+            for label in read_labels(
+                Path(file).expanduser(), plan, settings=settings, missing_ok=True, note=self._notes.append
+            ):
                 try:
-                    self._add(label, Correction.of(plan, label.record, label.spans, settings))
+                    self._add(label, Correction.of(plan, label.record, label.spans))
                 except UsageError as error:
                     raise UsageError(f"{file}: the label of {label.name}: {error}") from None
 
     def _add(self, label: Label, correction: Correction) -> None:
-        digest = label.hash
+        digest = None if label.hash is None else str(label.hash)
         if (
             digest is None
             and isinstance(label.source, str)
@@ -54,9 +57,13 @@ class Overrides:
         ):
             digest = content_hash(valid_unicode(label.source).encode())
         where = label.origin if label.row is None else f"{label.origin}, row {label.row}"
-        entry = _Entry(where if where and label.origin else label.name, correction, digest)
+        entry = _Entry(
+            where if where and label.origin else label.name,
+            correction,
+            digest,
+            label.row is not None and label.id is None,
+        )
         self._entries.append(entry)
-        self._unknown_fields |= label.record.keys() - correction.draft.keys()
         for who in _identities(label):
             self._by_identity[who].insert(0, entry)  # a later label wins
         if digest not in (None, _NO_CONTENT):
@@ -78,22 +85,24 @@ class Overrides:
         with self._lock:
             self._withdrawn += 1
 
-    @property
-    def outdated(self) -> list[str]:
+    def _outdated(self) -> list[str]:
         """The documents that have changed since their labels were made."""
-        return [entry.name for entry in self._entries if entry.outdated and not entry.applied]
+        return [
+            entry.name
+            for entry in self._entries
+            if entry.outdated and not (entry.is_placed and entry.applied)
+        ]
 
     def warnings(self) -> Iterator[str]:
         """For the end of a run."""
-        outdated = self.outdated
+        outdated = self._outdated()
         for name in outdated[:_NAMED]:
             yield f"{name} has changed since its label was made, so the label is not applied; review it again"
         if len(outdated) > _NAMED:
             yield f"{len(outdated) - _NAMED:,} more labels are not applied: their documents have changed"
         if self._entries and not any(entry.applied or entry.outdated for entry in self._entries):
             yield "none of the labels is for a document in these sources"
-        if self._unknown_fields:
-            yield f"labels have fields that the schema lacks: {', '.join(sorted(self._unknown_fields))}"
+        yield from self._notes
         if self._withdrawn:
             yield f"rows that are no longer in the labels have the model's values again: {self._withdrawn:,}"
 

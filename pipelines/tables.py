@@ -11,7 +11,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from unmask.pipelines.columns import plain_type
+from unmask.pipelines.columns import plain_array, plain_type
 from unmask.pipelines.delimited import DelimitedFile, same_name
 from unmask.pipelines.jsonl import content_of_line, parse_json_lines
 from unmask.pipelines.lines import read_lines
@@ -67,9 +67,7 @@ def arrow_chunks(
         for start in range(0, len(batch), CHUNK_ROWS):
             piece = batch.slice(start, CHUNK_ROWS)
             columns = [piece.column(index) for index in indices]
-            yield Chunk(
-                range(row, row + len(piece)), [array.cast(plain_type(array.type)) for array in columns]
-            )
+            yield Chunk(range(row, row + len(piece)), list(map(plain_array, columns)))
             row += len(piece)
 
 

@@ -13,7 +13,7 @@ def job_on(ray: bool | str | None) -> Callable[..., Job]:
     if ray is None or ray is False:
         return Job
     if find_spec("ray") is None:
-        raise UsageError('--ray needs Ray; install it with: pip install "unmask[ray]"')
+        raise UsageError('--ray needs an extra: run `pip install ".[ray]"` in the folder of unmask')
     from unmask.pipelines.cluster.driver import ClusterJob
 
     return partial(ClusterJob, address=None if ray is True else ray or None)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from unmask.engine.remote.endpoint import is_remote
 from unmask.engine.settings import Settings
 from unmask.schemas.errors import UsageError
 
@@ -29,8 +30,7 @@ class Capacity:
             raise UsageError("the Ray cluster has no CPUs to read documents with; start its workers first")
         if settings.device == "cuda" and not gpus:
             raise UsageError("--device cuda: the Ray cluster has no GPU; start its workers first")
-        is_remote = settings.base_url is not None and settings.escalate is None
-        if gpus and settings.device in ("auto", "cuda") and not is_remote:
+        if gpus and settings.device in ("auto", "cuda") and not is_remote(settings):
             return Capacity(
                 models=gpus,
                 model_gpus=1,
@@ -41,7 +41,8 @@ class Capacity:
                 parcel_characters=2_000_000,
             )
         share = min(*cores, _MOST_CORES_PER_MODEL)
-        models = sum(count // share for count in cores)
+        # One client, so that the limits on requests to a remote model hold for the whole job.
+        models = 1 if is_remote(settings) else sum(count // share for count in cores)
         # A quarter of each share stays free: models that held every core would wait for readers for ever.
         reader_cpus = min(share / 4, 1)
         return Capacity(
@@ -50,6 +51,6 @@ class Capacity:
             model_cpus=share * 3 / 4,
             readers=int((sum(cores) - models * share * 3 / 4) / reader_cpus),
             reader_cpus=reader_cpus,
-            parcel_documents=64,
-            parcel_characters=40_000,
+            parcel_documents=16 * settings.concurrency if is_remote(settings) else 64,
+            parcel_characters=2_000_000 if is_remote(settings) else 40_000,
         )

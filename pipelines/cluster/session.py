@@ -10,7 +10,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import ray
 from ray._private import node, ray_constants, utils
@@ -56,15 +55,27 @@ def connected(address: str | None) -> Iterator[None]:
 @contextmanager
 def private_cluster() -> Iterator[None]:
     """A cluster that is started in here listens on loopback only, and contacts nothing outside."""
-    environment = {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
-    with (
-        patch.dict(os.environ, environment),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    with ExitStack() as stack:
+        for name in ("RAY_USAGE_STATS_ENABLED", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR):
+            stack.callback(_restore, name, os.environ.get(name))
+            os.environ[name] = "0"
+        _replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)
         # With the dashboard and usage reports both off, this process still asks three clouds' metadata
         # services where it is running. Ray has no switch for that, and a job needs nothing of it.
-        patch.object(node.Node, "start_api_server", lambda *_, **__: None),
-    ):
+        _replace(stack, node.Node, "start_api_server", lambda *_, **__: None)
         yield
+
+
+def _replace(stack: ExitStack, owner: object, name: str, value: object) -> None:
+    stack.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
+
+
+def _restore(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
 
 
 def _connect(address: str) -> None:

@@ -25,6 +25,36 @@ def rows(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--watch-steps", "-o", "out/"], "leave out --output"),
+        (["--watch-steps", "--max-errors", "0"], "leave out --max-errors"),
+        (["--watch-steps", "--ray"], "leave out --ray"),
+        (["--ray"], "--ray applies to a stored output"),
+        (["-o", "out/", "--ray", "inbox/"], "put it before --ray"),
+        (["-o", "out/", "--ray", "ray://127.0.0.1:10001"], "ray job submit"),
+        (["-o", "out/", "--ray", "--device", "cuda:1"], "a GPU of its own"),
+        (["-", "-o", "out/", "--ray"], "standard input"),
+        (["--labels", "none.jsonl"], "none.jsonl"),
+    ],
+)
+def test_options_that_do_not_go_together_stop_before_any_work(options, message):
+    result = unmask("extract", *TABLE, *options)
+    assert (result.exit_code, result.stdout, os.listdir()) == (2, "", ["t.csv"])
+    assert message in result.stderr
+
+
+def test_a_label_for_a_changed_document_is_reported_even_when_quiet():
+    label = {"record": {"name": "X"}, "text": "old", "source": os.path.realpath("t.csv"), "row": 1}
+    Path("labels.jsonl").write_text(json.dumps(label))
+    result = unmask("extract", *TABLE, "--labels", "labels.jsonl", "--quiet", "--report", "run.json")
+    assert [row["name"] for row in rows(result)] == ["Ann", "Bo"]
+    [warning] = json.loads(Path("run.json").read_text())["warnings"]
+    assert "t.csv, row 1 has changed" in warning
+    assert (result.exit_code, result.stderr) == (0, f"Warning: {warning}\n")
+
+
 def test_rows_go_to_the_pipe_and_the_summary_to_standard_error():
     result = unmask("extract", *TABLE, "--id-column", "id", "--keep", "state")
     assert result.exit_code == 0

@@ -1,13 +1,17 @@
 import os
 import pickle
+import sqlite3
 import subprocess
 import sys
+import threading
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import pandas as pd
 import polars as pl
+import psutil
 import pyarrow as pa
 import pytest
 import scripted_model
@@ -65,6 +69,11 @@ def test_paths_and_the_resumable_job():
         ({"source": pl.DataFrame({"a": ["b"]})}, "no column .text.; the columns are .a."),
         ({"source": "t.csv", "texts": []}, "not both"),
         ({"texts": [], "effort": "most"}, "effort"),
+        ({"texts": [], "efort": "low"}, "no option 'efort'"),
+        ({"texts": pd.DataFrame({"a": ["b"]})}, "not a DataFrame"),
+        ({"source": pl.Series(["a"])}, "texts="),
+        ({"source": [{"text": "a"}]}, "not a dict"),
+        ({"texts": ["a"], "labels": "t.csv"}, "labels apply to files"),
     ],
 )
 def test_wrong_calls_say_what_to_do(arguments, message):
@@ -97,6 +106,74 @@ def test_arrow_in_arrow_out_row_for_row(kind):
     assert found.select(["name", "_id"]).to_pydict() == {"name": names, "_id": list(range(600))}
     with pytest.raises(unmask.UsageError, match="'id', 'body'"):
         unmask.Extractor("name")(table)
+
+
+BODIES = {"id": [7, 8, 9, 10], "body": ["name: Ann", None, "", "name: Bo"]}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: pl.DataFrame(BODIES).with_columns(other=pl.Series([object()] * 4)),
+        lambda: pl.LazyFrame(BODIES).cast({"body": pl.Categorical}),
+        lambda: pd.DataFrame(BODIES | {0: [1, "a", object(), None]}, index=[3, 2, 1, 0]),
+        lambda: pa.table(BODIES),
+        lambda: pa.record_batch(BODIES),
+        lambda: pa.table(BODIES).to_reader(max_chunksize=3),
+        lambda: duckdb.connect().from_arrow(pa.table(BODIES)),
+    ],
+)
+def test_every_kind_of_table_keeps_its_null_and_empty_rows(make):
+    frame = unmask.extract(make(), "name", text_column="body", id_column="id")
+    assert frame.select("_row", "_id", "name", "_status").rows() == [
+        (0, 7, "Ann", "ok"),
+        (1, 8, None, "empty"),
+        (2, 9, None, "empty"),
+        (3, 10, "Bo", "ok"),
+    ]
+
+
+@pytest.mark.parametrize("kind", [pl.Series, pd.Series, pa.array, lambda cells: pd.array(cells, "string")])
+def test_texts_may_be_a_column(kind):
+    assert unmask.extract(texts=kind(BODIES["body"]), schema="name")["name"].to_list() == [
+        "Ann",
+        None,
+        None,
+        "Bo",
+    ]
+
+
+@pytest.mark.parametrize("size", [1, 7, 20, 1000])
+def test_batches_are_the_same_rows_in_even_pieces(size):
+    bodies = [f"name: N{row % 6}" if row % 5 else "" for row in range(20)]
+    pl.DataFrame({"body": bodies}).write_parquet("t.parquet")
+    for given in ({"texts": bodies}, {"source": "t.parquet", "text_column": "body"}):
+        batches = list(unmask.extract_batches(schema="name", batch_size=size, **given))
+        assert [len(batch) for batch in batches] == [min(size, 20 - start) for start in range(0, 20, size)]
+        whole = unmask.extract(schema="name", **given)
+        assert pl.concat(batches).drop("_extracted_at").equals(whole.drop("_extracted_at"))
+    assert list(unmask.extract_batches(texts=[], schema="name")) == []
+
+
+def test_batches_pull_an_endless_input_lazily_and_on_the_callers_thread():
+    cursor = sqlite3.connect(":memory:").execute(
+        "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n) SELECT 'name: N' || i FROM n"
+    )
+    batches = unmask.extract_batches(texts=(text for (text,) in cursor), schema="name", batch_size=2)
+    assert [next(batches)["name"].to_list() for _ in range(2)] == [["N0", "N1"], ["N2", "N3"]]
+    assert next(cursor) == ("name: N4",)
+
+
+def test_leaving_batches_of_files_early_leaves_nothing_running():
+    os.mkdir("inbox")
+    for number in range(30):
+        Path(f"inbox/{number:02}.txt").write_text(f"name: N{number}")
+    before = set(threading.enumerate()), set(psutil.Process().children())
+    for batch in unmask.extract_batches("inbox", "name", batch_size=3, workers=1):
+        assert batch["name"].to_list() == ["N0", "N1", "N2"]
+        break
+    assert not [thread for thread in set(threading.enumerate()) - before[0] if "unmask" in thread.name]
+    assert set(psutil.Process().children()) <= before[1]
 
 
 def test_expr_is_a_struct_column_in_eager_and_lazy_frames():
