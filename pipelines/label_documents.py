@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from unmask.pipelines.columns import json_text
+import pyarrow as pa
+
+from unmask.pipelines.columns import fit
 from unmask.pipelines.documents import content_hash, unreadable, valid_unicode
 from unmask.pipelines.locations import Location
 from unmask.pipelines.readers import MAX_FILE_BYTES, ReadError, read_document
@@ -65,14 +67,19 @@ def file_text(path: Path, labelled_hash: str | None) -> str:
     return valid_unicode(read_document(data, path.name).text)
 
 
+def texts_in_column(file: SourceFile, column: str) -> Iterator[tuple[int, str, str | None]]:
+    """Each row's number and text, and what is wrong with the row. Raises `ReadError` or `OSError`."""
+    for chunk in read_chunks(file, [column]):
+        texts, unfit = fit(chunk.columns[0], pa.string())
+        problems = chunk.problems | dict.fromkeys(unfit, "its text is not valid UTF-8")
+        for index, (row, text) in enumerate(zip(chunk.rows, texts.to_pylist(), strict=True)):
+            yield row, text or "", problems.get(index)
+
+
 def texts_by_hash(source: str, column: str) -> dict[str, str]:
     """The cells of the table that an output was made from, wherever they are now. Raises `ReadError`."""
     try:
-        chunks = read_chunks(SourceFile(source, Location.parse(source)), [column])
-        columns = (chunk.columns[0] for chunk in chunks)
-        cells = (
-            cell for cells in columns for cell in (cells if isinstance(cells, list) else cells.to_pylist())
-        )
-        return {content_hash(text.encode()): text for text in map(json_text, filter(None, cells))}
+        rows = texts_in_column(SourceFile(source, Location.parse(source)), column)
+        return {content_hash(text.encode()): text for _, text, _ in rows}
     except OSError as error:
         raise unreadable(source, error) from error

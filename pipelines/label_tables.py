@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,8 +24,10 @@ from unmask.pipelines.manifest import Manifest
 from unmask.pipelines.readers import ReadError
 from unmask.schemas.errors import UsageError
 from unmask.schemas.matching import letters_of
+from unmask.schemas.rules import exact
 
 _HEAD_LINES = 50
+_LONG_FRACTION = re.compile(r"^\s*\{.*?[:,\[] ?-?[\d.]{17}")  # a float would lose some of its digits
 _BINARY = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"ARROW1")
 
 
@@ -85,8 +91,16 @@ def _json(path: Path, lines: list[str]) -> LabelTable:
     for line in parse_json_lines(lines):
         if line.problem:
             raise UsageError(f"{path}, line {line.number}: {line.problem}")
-        table.rows.append(TableRow(f"line {line.number}", line.value))
+        cells = line.value
+        if _LONG_FRACTION.search(text := lines[line.number - 1]):
+            with suppress(ValueError):  # the object may go on over more lines
+                cells = dict(json.loads(content_of_line(text), parse_float=_exact, strict=False))
+        table.rows.append(TableRow(f"line {line.number}", cells))
     return table
+
+
+def _exact(number: str) -> float | Decimal:
+    return float(number) if exact(float(number)) == Decimal(number) else Decimal(number)
 
 
 def _delimited(path: Path, lines: list[str], columns: Sequence[str]) -> LabelTable:

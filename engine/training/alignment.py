@@ -16,10 +16,32 @@ from unmask.schemas.plan import Kind
 from unmask.schemas.values import ValueReader
 
 Span = tuple[int, int]  # first and last token
+Offsets = tuple[int, int]  # start and end, in code points
 Places = Sequence[Sequence[Sequence[Span]]]
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _INSIDE_NUMBER = re.compile(r"(?<=\d)[.,:/-]\d|(?<=\d[.,:/-])\d")
+
+
+class Placed(str):
+    """A value as it is printed, whose places are already known."""
+
+    places: Sequence[Offsets]
+
+    def __new__(cls, printed: str, places: Sequence[Offsets]) -> Placed:
+        value = super().__new__(cls, printed)
+        value.places = places
+        return value
+
+
+def printed_at(text: str, value: str) -> list[Offsets]:
+    pattern = r"\s+".join(map(re.escape, value.split()))
+    return [match.span() for match in re.finditer(pattern, text, re.IGNORECASE)] if pattern else []
+
+
+def is_whole(text: str, place: Offsets) -> bool:
+    """False for a part of a longer number or date."""
+    return not any(_INSIDE_NUMBER.match(text, end) for end in place)
 
 
 class Aligner:
@@ -35,18 +57,18 @@ class Aligner:
 
     def places(self, value: Any) -> list[Span]:
         """Everywhere the value is printed; inside a longer number or date only if nowhere else."""
-        found = self._printed(value) if isinstance(value, str) else self._numbers(Decimal(str(value)))
-        whole = [ends for ends in found if not any(_INSIDE_NUMBER.match(self._text, end) for end in ends)]
+        if isinstance(value, Placed):
+            return [span for start, end in value.places if (span := self.span(start, end))]
+        found = (
+            printed_at(self._text, value) if isinstance(value, str) else self._numbers(Decimal(str(value)))
+        )
+        whole = [place for place in found if is_whole(self._text, place)]
         for candidates in (whole, found):
             if spans := [span for start, end in candidates if (span := self.span(start, end))]:
                 return spans
         return []
 
-    def _printed(self, value: str) -> list[tuple[int, int]]:
-        pattern = r"\s+".join(map(re.escape, value.split()))
-        return [match.span() for match in re.finditer(pattern, self._text, re.IGNORECASE)] if pattern else []
-
-    def _numbers(self, value: Decimal) -> list[tuple[int, int]]:
+    def _numbers(self, value: Decimal) -> list[Offsets]:
         readings = (self._reader.read(Kind.NUMBER, *match.span()) for match in _NUMBER.finditer(self._text))
         return [(reading.start, reading.end) for reading in readings if reading and reading.value == value]
 
