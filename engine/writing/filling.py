@@ -15,8 +15,6 @@ from unmask.schemas.findings import is_within
 from unmask.schemas.record import Draft
 from unmask.schemas.validation import finish
 
-REMASKED_AT_ONCE = 4
-
 
 class Filling(Unmasking):
     def __init__(
@@ -32,10 +30,10 @@ class Filling(Unmasking):
         super().__init__(writer, task, prompt, shared)
         self.canvas, self._locator, self._watcher = canvas, locator, watcher
         # An autoregressive model would see just what it saw the first time.
-        self._rounds_left = 0 if writer.profile.autoregressive else self.effort.remasks
-        self._before: dict[Blank, Blank] = {}  # those masked again in this round, with what they held
-        self._tried: set[Blank] = set()
-        self._were_rejected: set[Blank] = set()
+        self._remasks = 0 if writer.profile.autoregressive else self.effort.remasks
+        self._tried: list[Blank] = []
+        self._before: Blank | None = None  # what the last of those held, while it is being filled again
+        self._was_rejected = False
 
     def lay_out(self, ids: list[int]) -> tuple[list[tuple[Hole, int]], bool]:
         return self.canvas.lay_out(ids), not self.canvas.is_whole
@@ -43,15 +41,16 @@ class Filling(Unmasking):
     def advance(self) -> bool:
         goes_on = super().advance()
         if self._before and self.truncated:  # second thoughts that do not fit are dropped
-            self._restore(list(self._before))
-            self._before, self.truncated = {}, False
+            vars(self._tried[-1]).update(vars(self._before))
+            self._before, self.truncated = None, False
             return super().advance()
         return goes_on
 
     def stepped(self) -> None:
         self.canvas.settle()
-        if (self._rounds_left or self._before) and all(blank.hole.done for blank in self.canvas.blanks):
-            self._keep_the_better()
+        if self._remasks and all(blank.hole.done for blank in self.canvas.blanks):
+            if self._before:
+                self._keep_the_better(self._tried[-1], self._before)
             self._remask()
         if self._watcher:
             self._watcher(self)
@@ -65,7 +64,7 @@ class Filling(Unmasking):
             if blank.slot is None:
                 continue
             hole = blank.hole
-            state: HoleState = "committed" if hole.done else "remasked" if blank in self._before else "masked"
+            state: HoleState = "committed" if hole.done else "remasked" if self._before else "masked"
             text = ", ".join(found.text for found in blank.found)
             if not hole.done and hole.proposal:
                 proposed = self.writer.vocabulary.spell([pick.token for pick in hole.proposal])
@@ -83,34 +82,27 @@ class Filling(Unmasking):
         }
 
     def _remask(self) -> None:
-        if not self._rounds_left:
+        """One at a time, so that each is predicted with all the others in view."""
+        self._before = None
+        if len(self._tried) == self._remasks:
             return
-        self._rounds_left -= 1
-        rejected = self._were_rejected = self._rejected()
+        rejected = self._rejected()
         doubtful = [
             blank
             for blank in self.canvas.blanks
             if blank.slot and blank.hole.ended and blank not in self._tried
             if blank in rejected or blank.hole.confidence < self.effort.sure
         ]
-        doubtful.sort(key=lambda blank: (blank not in rejected, blank.hole.confidence))
-        for blank in doubtful[:REMASKED_AT_ONCE]:
-            self._before[blank] = replace(blank)
-            self._tried.add(blank)
+        if doubtful and len(self.canvas.blanks) > 1:
+            blank = min(doubtful, key=lambda blank: (blank not in rejected, blank.hole.confidence))
+            self._before, self._was_rejected = replace(blank), blank in rejected
+            self._tried.append(blank)
             self.canvas.reopen(blank)
 
-    def _keep_the_better(self) -> None:
+    def _keep_the_better(self, blank: Blank, before: Blank) -> None:
         """A value that passes beats one that does not, and then the surer wins. A null cures nothing."""
-        rejected = self._rejected() if self._before else set()
-        worse = []
-        for blank, before in self._before.items():
-            was_rejected = blank in self._were_rejected
-            fails = blank in rejected or (was_rejected and not blank.found)
-            if fails or (not was_rejected and blank.hole.confidence <= before.hole.confidence):
-                worse.append(blank)
-        self._restore(worse)
-        self._before = {}
-
-    def _restore(self, blanks: list[Blank]) -> None:
-        for blank in blanks:
-            vars(blank).update(vars(self._before[blank]))
+        is_better = (
+            bool(blank.found) if self._was_rejected else blank.hole.confidence > before.hole.confidence
+        )
+        if not is_better or blank in self._rejected():
+            vars(blank).update(vars(before))

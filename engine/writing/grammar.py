@@ -57,8 +57,8 @@ def value_automaton(slot: Slot, *, many: bool) -> Automaton:
 
 
 def unruled_automaton(slot: Slot, *, many: bool) -> Automaton | None:
-    """What the model could write if the slot had no rules: any string, or any number."""
-    if slot.kind is not Kind.STRING and slot.kind not in NUMBER_KINDS:
+    """Any string, or any number, for a slot that allows only some of them."""
+    if slot.kind is not Kind.INTEGER and not (slot.rules and slot.kind in (Kind.STRING, *NUMBER_KINDS)):
         return None
     return _compiled(Kind.STRING if slot.kind is Kind.STRING else Kind.NUMBER, (), "{}", many, True)
 

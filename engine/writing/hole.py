@@ -16,7 +16,7 @@ WIDEST_GROWTH = 64
 class Pick(NamedTuple):
     token: int
     chance: float
-    overruled: int | None = None  # an illegal token that the model favoured over all the others together
+    overruled: int | None = None  # the token that the model wanted instead, if it was more likely than not
 
 
 class Hole:
@@ -67,17 +67,14 @@ class Hole:
             self.proposal.append(pick)
 
     def _pick(self, token: int, odds: Odds, state: int, ends: bool) -> Pick:
-        chance, overruled = odds.chance(token), None
-        for other, own in zip(odds.tokens, odds.chances, strict=True):
-            if other != token and (ends or own > 0.5):
-                after = self._rule.step(state, other)
-                if ends and self._rule.has_ended(after):
-                    chance += own  # the ways to end a value differ mostly in punctuation
-                elif own > 0.5 and after == DEAD:
-                    overruled = other
-        if self._judged and overruled is not None:
+        alike = {token}
+        if ends:  # the ways to end a value differ mostly in punctuation
+            alike |= {other for other in odds.tokens if self._rule.has_ended(self._rule.step(state, other))}
+        chance = sum(map(odds.chance, alike))
+        if self._judged:
             chance = max(chance, self._share(token, odds, state))
-        return Pick(token, min(chance, 1.0), overruled)
+        is_overruled = odds.chances[0] > 0.5 and odds.tokens[0] not in alike
+        return Pick(token, min(chance, 1.0), odds.tokens[0] if is_overruled else None)
 
     def _share(self, token: int, odds: Odds, state: int) -> float:
         """The token's probability, given that it has to be legal."""

@@ -21,14 +21,14 @@ ROOM_TO_GO_ON = 96
 class Effort:
     sure: float  # a token this likely is committed at once
     least: int  # tokens that each hole commits in a step; the canvas commits one in any case
-    remasks: int = 0  # rounds of masking doubtful or rejected values again
+    remasks: int = 0  # doubtful or rejected values that are masked again
 
 
 EFFORTS = {
     "instant": Effort(0.0, sys.maxsize),
     "low": Effort(0.7, 2),
     "medium": Effort(0.9, 1),
-    "high": Effort(0.95, 0, remasks=2),
+    "high": Effort(0.95, 0, remasks=4),
 }
 
 
