@@ -59,6 +59,9 @@ class Measures:
     def rejected(self, field: int) -> np.ndarray:
         return self.with_evidence(self.evidence.rejected & (self.evidence.field == field))
 
+    def empty(self, field: int) -> np.ndarray:
+        return self.has_text & ~self.filled[field] & ~self.rejected(field)
+
     def statuses(self) -> dict[str, int]:
         return {status: int(self.has_status(status).sum()) for status in reversed(STATUSES)}
 
@@ -71,6 +74,7 @@ class Measures:
                 {
                     "field": name,
                     "filled": int(self.filled[index].sum()),
+                    "empty": int(self.empty(index).sum()),
                     "rejected": int(self.rejected(index).sum()),
                     "median": float(np.median(confidences)) if len(confidences) else None,
                     "histogram": np.bincount(bins, minlength=_BINS).tolist(),

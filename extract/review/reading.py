@@ -84,6 +84,14 @@ class Reader:
                 return reading.start, reading.end
         return None
 
+    def other_reading(self, slot: Slot, value: Any, text: str) -> Any:
+        """What the document means by the typed text, if that is another number: there, 1.498 may be 1498."""
+        for span in self._printed(text.strip()) if slot.kind in NUMBERS else ():
+            reading = self._read(slot, span)
+            if reading and reading[1:4] == (*span, None) and not _is_value(slot, reading, value):
+                return reading.value
+        return None
+
     def _read(self, slot: Slot, span: Span) -> Reading | None:
         return read_span(slot, self._values, self.text, *span)
 

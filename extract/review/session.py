@@ -20,7 +20,6 @@ from unmask.review.sources import Source, Sources
 from unmask.review.stored import StoredOutput
 from unmask.review.worklist import Filters, Worklist
 from unmask.schemas.errors import UnmaskError, UsageError
-from unmask.schemas.plan import Kind
 
 MAX_SHOWN_CHARACTERS = 2_000_000
 _SHIFTED = "Some values no longer stand where the run saw them, and are not highlighted."
@@ -128,17 +127,20 @@ class Session:
         if slot is None or not (isinstance(text, str) or span):
             raise UsageError("a value needs a field's `path`, and `text` or `span`")
         _, reader = self._editable(index)
+        remark = None
         try:
             if isinstance(text, str):
                 value = reader.typed(slot, text)
-                if not (span and slot.kind is not Kind.CHOICE and reader.stands_at(slot, value, span)):
+                if not (span and reader.stands_at(slot, value, span)):
                     span = reader.place_of(slot, value, near if isinstance(near, int) else 0)
+                if not span and (other := reader.other_reading(slot, value, text)) is not None:
+                    remark = f"Read with a decimal point. In the document, this text is {shown(slot, other)}."
             else:
                 assert span is not None
                 value, span = reader.selected(slot, span)
         except Misfit as misfit:
             return {"problem": str(misfit), "span": misfit.span}
-        return {"value": shown(slot, value), "span": span}
+        return {"value": shown(slot, value), "span": span, "remark": remark}
 
     def accept(self, index: int, request: Mapping[str, Any]) -> dict[str, Any]:
         """A document may truly lack a required value, so `incomplete` lets that pass. No other fault does."""

@@ -45,7 +45,8 @@ class StoredOutput:
 
     def stamp(self) -> list[tuple[str, int | None, int | None]]:
         """Changes when the output does."""
-        entries = [*self._folder.listing(), self.location.filesystem.get_file_info(self.location.path)]
+        parts = [entry for entry in self._folder.listing() if PART.fullmatch(entry.base_name)]
+        entries = [*parts, self.location.filesystem.get_file_info(self.location.path)]
         return sorted((entry.path, entry.size, entry.mtime_ns) for entry in entries if entry.is_file)
 
     def read(self) -> Results:

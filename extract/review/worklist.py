@@ -50,12 +50,11 @@ class Worklist:
         if filters.status:
             passes &= measures.has_status(_one_of(filters.status, STATUSES))
         if field is not None and filters.value:
-            filled = measures.filled[field]
             match _one_of(filters.value, ["filled", "empty", "rejected"]):
                 case "filled":
-                    passes &= filled
+                    passes &= measures.filled[field]
                 case "empty":
-                    passes &= ~filled & measures.has_text
+                    passes &= measures.empty(field)
                 case "rejected":
                     passes &= measures.rejected(field)
         if filters.search:
@@ -87,7 +86,8 @@ class Worklist:
             return f"{to_text(key.as_py())} · {name}"
         if "_row" in columns and (row := self._table["_row"][index]).is_valid:
             return f"Row {row.as_py()} · {name}"
-        return name
+        folder, file = os.path.split(name)
+        return f"{file} · {folder}" if folder else file  # a narrow list cuts off the end
 
     def _values(self, index: int, field: int | None) -> list[dict[str, Any]]:
         values = self._table["_evidence"][index].as_py() or []

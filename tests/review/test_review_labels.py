@@ -91,6 +91,12 @@ def test_selected_and_typed_values_get_their_places(from_rows, review):
     assert place == [len(text) - 3, len(text)]
 
 
+def test_a_typed_number_that_the_document_means_otherwise_gets_a_remark(from_rows, review):
+    client = review(from_rows({"a": "Miete 1.400 €, Porto 4,50 €, Summe 1.404,50 €"}))
+    answer = client.get("documents/0/read", {"path": "total", "text": "1.400"})
+    assert (answer["value"], answer["span"]) == ("1.40", None) and "is 1400.00" in answer["remark"]
+
+
 def test_an_accepted_file_is_a_label_as_it_is(from_files, review, labels, tmp_path):
     client = review(from_files({"a b.txt": ORDER}))
     assert client.accept(client.document("a b"), total="12345678901234567890.12", due=None)["saved"]

@@ -76,6 +76,7 @@ def test_the_list_is_least_confident_first_and_filters(from_rows, review):
     assert ids(client.names(field="name", value="filled")) == ["unsure", "sure", "rejected"]
     assert ids(client.names(field="total", value="rejected")) == ["rejected"]
     assert ids(client.names(field="due", value="empty")) == ["unsure", "rejected"]
+    assert ids(client.names(field="total", value="empty")) == ["nameless"]
     assert ids(client.names(field="rows[].count", value="filled")) == ["sure"]
     assert ids(client.names(search="ANN l")) == ["sure"]
     assert ids(client.names(search="namel")) == ["nameless"]
@@ -90,7 +91,7 @@ def test_the_overview_counts_documents_and_values(from_rows, review):
     fields = {field.pop("field"): field for field in overview["fields"]}
     assert overview["read"] == 4
     histogram = [0, 0, 0, 0, 1, 0, 0, 0, 0, 1]
-    assert fields["total"] == {"filled": 2, "rejected": 1, "median": 0.65, "histogram": histogram}
+    assert fields["total"] == {"filled": 2, "empty": 1, "rejected": 1, "median": 0.65, "histogram": histogram}
     assert (fields["rows[].item"]["filled"], sum(fields["rows[].item"]["histogram"])) == (1, 2)
 
 

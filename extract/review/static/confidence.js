@@ -8,7 +8,8 @@ export const LEVELS = [
   { tone: "high", from: 0.9, name: "90% and above" },
 ];
 
-export const toneOf = (confidence) => (LEVELS.findLast((level) => confidence >= level.from) ?? LEVELS[0]).tone;
+export const toneOf = (confidence) =>
+  (LEVELS.findLast((level) => confidence >= level.from) ?? LEVELS[0]).tone;
 
 // Rounded down, so that the figure never claims more than its colour.
 export const percent = (fraction) => `${Math.floor(100 * fraction + 1e-9)}%`;
@@ -27,7 +28,13 @@ export function meter(confidence) {
   );
 }
 
-const STATUS_TONES = { ok: "high", incomplete: "middle", invalid: "low", error: "low", accepted: "person" };
+const STATUS_TONES = {
+  ok: "high",
+  incomplete: "middle",
+  invalid: "low",
+  error: "failed",
+  accepted: "person",
+};
 
 export const statusTone = (status) => STATUS_TONES[status] ?? "none";
 export const badge = (status) => element("span.badge", { "data-tone": statusTone(status) }, status);

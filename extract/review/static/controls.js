@@ -18,11 +18,23 @@ export function controlFor(field, label, onSet) {
 }
 
 function fixed(field) {
-  return { node: element("span.fixed", {}, field.options[0]), show() {}, focus() {}, flush() {}, isDirty: false };
+  return {
+    node: element("span.fixed", {}, field.options[0]),
+    show() {},
+    focus() {},
+    flush() {},
+    isDirty: false,
+  };
 }
 
 function text(label, onSet) {
-  const input = element("textarea", { rows: 1, dir: "auto", spellcheck: "false", placeholder: "null", "aria-label": label });
+  const input = element("textarea", {
+    rows: 1,
+    dir: "auto",
+    spellcheck: "false",
+    placeholder: "null",
+    "aria-label": label,
+  });
   const node = element("div.growing", {}, input); // the style sheet sizes it by a hidden copy of the text
   let shown = "";
   const write = (value) => {
@@ -59,7 +71,9 @@ function text(label, onSet) {
 
 function segments(options, label, onSet) {
   const name = `options-${groups++}`;
-  const radios = options.map((option) => element("input", { type: "radio", name, onchange: () => onSet(option) }));
+  const radios = options.map((option) =>
+    element("input", { type: "radio", name, onchange: () => onSet(option) }),
+  );
   const labels = radios.map((radio, index) => element("label", {}, radio, options[index]));
   return {
     node: element("div.segments", { role: "radiogroup", "aria-label": label }, labels),
@@ -79,5 +93,9 @@ function menu(options, label, onSet) {
     node.selectedIndex = Math.max(0, Math.min(options.length, node.selectedIndex + step));
     choose();
   });
-  return { node, show: (value) => (node.selectedIndex = options.indexOf(value) + 1), focus: () => node.focus() };
+  return {
+    node,
+    show: (value) => (node.selectedIndex = options.indexOf(value) + 1),
+    focus: () => node.focus(),
+  };
 }

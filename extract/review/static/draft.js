@@ -12,18 +12,29 @@ export function* walk(node, form, path = "", row = null) {
 
 export function childrenOf({ node, form, path, row }) {
   if (node.kind === "object") {
-    return node.fields.map((field) => ({ node: field, form: form[field.name], path: childPath(path, field.name), row }));
+    return node.fields.map((field) => ({
+      node: field,
+      form: form[field.name],
+      path: childPath(path, field.name),
+      row,
+    }));
   }
   if (node.kind !== "list") return [];
   const list = { node, form, path };
-  return form.map((item, index) => ({ node: node.item, form: item, path: `${path}[${index}]`, row: { list, index } }));
+  return form.map((item, index) => ({
+    node: node.item,
+    form: item,
+    path: `${path}[${index}]`,
+    row: { list, index },
+  }));
 }
 
 export const isCell = ({ node }) => node.kind !== "object" && node.kind !== "list";
 export const cellsOf = (node, form, path) => [...walk(node, form, path)].filter(isCell);
 
 function blank(node) {
-  if (node.kind === "object") return Object.fromEntries(node.fields.map((field) => [field.name, blank(field)]));
+  if (node.kind === "object")
+    return Object.fromEntries(node.fields.map((field) => [field.name, blank(field)]));
   if (node.kind === "list") return [];
   return { value: node.kind === "const" ? node.options[0] : null, span: null };
 }
@@ -73,7 +84,7 @@ export class Draft {
   set(cell, changes) {
     this.#remember();
     if (!("was" in cell)) cell.was = cell.value;
-    Object.assign(cell, { confidence: null, problem: null, error: null }, changes);
+    Object.assign(cell, { confidence: null, problem: null, error: null, remark: null }, changes);
   }
 
   /** Returns the new row's path. */

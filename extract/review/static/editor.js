@@ -57,7 +57,8 @@ export class Editor {
   open(source, draft, field) {
     this.activeControl?.flush();
     [this.source, this.draft] = [source, draft];
-    const doubt = ({ node, form }) => (form.problem ? -2 : form.value === null && !node.optional ? -1 : (form.confidence ?? 2));
+    const doubt = ({ node, form }) =>
+      form.problem ? -2 : form.value === null && !node.optional ? -1 : (form.confidence ?? 2);
     const cells = draft.cells.filter(({ node }) => node.kind !== "const").sort((a, b) => doubt(a) - doubt(b));
     const first = cells.find(({ path }) => path.replace(/\[\d+\]/g, "[]") === field) ?? cells[0];
     this.active = this.isEditable ? (first?.path ?? null) : null;
@@ -125,7 +126,12 @@ export class Editor {
     const isAccepted = Boolean(this.source?.accepted);
     const highlights = (this.draft?.cells ?? [])
       .filter(({ form }) => form.span)
-      .map(({ path, form }) => ({ path, span: form.span, tone: cellTone(form), isActive: path === this.active }))
+      .map(({ path, form }) => ({
+        path,
+        span: form.span,
+        tone: cellTone(form),
+        isActive: path === this.active,
+      }))
       .sort((a, b) => a.isActive - b.isActive || length(b) - length(a));
     this.viewer.highlight(highlights, this.#place && isPrinted(this.#place) ? this.active : null);
     this.form.update({ active: this.active, isAccepted, ...this.#faults });
@@ -161,8 +167,8 @@ export class Editor {
     this.draft.set(cell, { value: text, span: null });
     this.update();
     if (text === null || !isPrinted(place)) return;
-    this.#read(input, ({ value, span, problem }) => {
-      if (cell.value === text) Object.assign(cell, problem ? { error: problem } : { value, span });
+    this.#read(input, ({ problem, ...read }) => {
+      if (cell.value === text) Object.assign(cell, problem ? { error: problem } : read);
     });
   }
 
@@ -178,9 +184,16 @@ export class Editor {
 
   /** Where to look for a value first: by the rest of its row, at its old place, or after the value above. */
   #near({ form, row, path }) {
-    const siblings = row ? cellsOf(row.list.node.item, row.list.form[row.index]).map((cell) => cell.form) : [];
+    const siblings = row
+      ? cellsOf(row.list.node.item, row.list.form[row.index]).map((cell) => cell.form)
+      : [];
     const cells = this.draft.cells;
-    const above = cells.slice(0, cells.findIndex((cell) => cell.path === path)).map((cell) => cell.form);
+    const above = cells
+      .slice(
+        0,
+        cells.findIndex((cell) => cell.path === path),
+      )
+      .map((cell) => cell.form);
     const guides = [...siblings.filter((cell) => cell !== form), form, ...above.reverse()];
     return guides.find(({ span }) => span)?.span[0] ?? 0;
   }
@@ -197,7 +210,9 @@ export class Editor {
 
   #focusWithin(rowPath, list) {
     this.#redraw();
-    const first = this.draft.cells.find(({ path, node }) => path.startsWith(rowPath) && node.kind !== "const");
+    const first = this.draft.cells.find(
+      ({ path, node }) => path.startsWith(rowPath) && node.kind !== "const",
+    );
     this.form.focus(first?.path ?? list.path);
   }
 }

@@ -30,10 +30,14 @@ export class PageGeometry {
   nearest(x, y, reach) {
     let best = { offset: null, distance: Infinity };
     for (const [offset, [left, top, right, bottom]] of this.#characters(0, Infinity)) {
-      const [across, down] = [Math.max(left - x, x - right, 0) * this.#aspect, Math.max(top - y, y - bottom, 0)];
+      const [across, down] = [
+        Math.max(left - x, x - right, 0) * this.#aspect,
+        Math.max(top - y, y - bottom, 0),
+      ];
       // Boxes of neighbouring lines may overlap, and then the nearer middle wins.
       const distance = across + 8 * down + Math.abs(y - (top + bottom) / 2) / 100;
-      if (distance < best.distance && Math.max(across, down) <= reach * (bottom - top)) best = { offset, distance };
+      if (distance < best.distance && Math.max(across, down) <= reach * (bottom - top))
+        best = { offset, distance };
     }
     return best.offset;
   }

@@ -5,8 +5,14 @@ import { byId } from "./dom.js";
 const IS_APPLE = /Mac|iP/.test(navigator.platform);
 
 function nameOf(event) {
-  const modifiers = [(event.ctrlKey || event.metaKey) && "Ctrl", event.altKey && "Alt", event.shiftKey && "Shift"];
-  return [...modifiers, event.key.length === 1 ? event.key.toUpperCase() : event.key].filter(Boolean).join("+");
+  const modifiers = [
+    (event.ctrlKey || event.metaKey) && "Ctrl",
+    event.altKey && "Alt",
+    event.shiftKey && "Shift",
+  ];
+  return [...modifiers, event.key.length === 1 ? event.key.toUpperCase() : event.key]
+    .filter(Boolean)
+    .join("+");
 }
 
 /** The action for a key, given where the focus is; none leaves the key to the browser. */
@@ -25,7 +31,8 @@ function actionFor(name, target, workflow, filters) {
   if (target !== document.body && !target.closest("#record, #paper")) return null;
 
   const arrow = name.match(/^(Shift\+)?(Arrow\w+)$/);
-  if (arrow && viewer.hasFocus) return viewer.selection && (() => viewer.moveSelection(arrow[2], Boolean(arrow[1])));
+  if (arrow && viewer.hasFocus)
+    return viewer.selection && (() => viewer.moveSelection(arrow[2], Boolean(arrow[1])));
   const next = () => {
     editor.activeControl?.flush();
     form.step(editor.active, 1);
@@ -52,7 +59,9 @@ export function listenToKeys(workflow, filters) {
     if (!event.key || event.isComposing || byId("help").open) return;
     const name = nameOf(event);
     const action =
-      name === "F1" ? () => byId("help").showModal() : !byId("review").hidden && actionFor(name, event.target, workflow, filters);
+      name === "F1"
+        ? () => byId("help").showModal()
+        : !byId("review").hidden && actionFor(name, event.target, workflow, filters);
     if (!action) return;
     event.preventDefault();
     if (!(event.repeat && name === "Ctrl+Enter")) action(); // a key that is held must not accept the whole list

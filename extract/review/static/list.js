@@ -30,7 +30,14 @@ export class DocumentList {
     });
     this.#node.addEventListener("keydown", (event) => {
       const page = Math.floor(this.#node.clientHeight / ENTRY_HEIGHT);
-      const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity };
+      const steps = {
+        ArrowUp: -1,
+        ArrowDown: 1,
+        PageUp: -page,
+        PageDown: page,
+        Home: -Infinity,
+        End: Infinity,
+      };
       if (event.altKey || !(event.key in steps)) return;
       event.preventDefault();
       this.step(steps[event.key]);
@@ -65,8 +72,12 @@ export class DocumentList {
   mark(position) {
     this.position = position;
     if (position !== null) {
-      const [top, bottom] = [position * ENTRY_HEIGHT, (position + 1) * ENTRY_HEIGHT - this.#node.clientHeight];
-      if (this.#top > top || this.#top < bottom) this.#node.scrollTop = (this.#top > top ? top : bottom) / this.#speed;
+      const [top, bottom] = [
+        position * ENTRY_HEIGHT,
+        (position + 1) * ENTRY_HEIGHT - this.#node.clientHeight,
+      ];
+      if (this.#top > top || this.#top < bottom)
+        this.#node.scrollTop = (this.#top > top ? top : bottom) / this.#speed;
     }
     this.draw();
   }
@@ -82,7 +93,10 @@ export class DocumentList {
     const length = Math.ceil(this.#node.clientHeight / ENTRY_HEIGHT) + 9;
     const entries = await Promise.all(Array.from({ length }, (_, step) => this.entry(first + step)));
     if (drawing !== this.#drawing) return;
-    fill(this.#content, entries.map((entry, step) => entry && this.#entryNode(entry, first + step)));
+    fill(
+      this.#content,
+      entries.map((entry, step) => entry && this.#entryNode(entry, first + step)),
+    );
     this.#node.setAttribute("aria-activedescendant", `entry-${this.position}`);
   }
 
@@ -113,9 +127,16 @@ export class DocumentList {
       "aria-posinset": position + 1,
       "aria-setsize": this.#total,
       "data-position": position,
-      style: { top: `${this.#node.scrollTop + position * ENTRY_HEIGHT - this.#top}px`, height: `${ENTRY_HEIGHT}px` },
+      style: {
+        top: `${this.#node.scrollTop + position * ENTRY_HEIGHT - this.#top}px`,
+        height: `${ENTRY_HEIGHT}px`,
+      },
     };
-    const detail = entry.field ? `${entry.field}: ${entry.text}` : this.filters.field ? "No value" : "No values";
+    const detail = entry.field
+      ? `${entry.field}: ${entry.text}`
+      : this.filters.field
+        ? "No value"
+        : "No values";
     return element(
       "div.entry",
       attributes,

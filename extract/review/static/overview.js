@@ -12,13 +12,19 @@ export async function drawOverview(about, onFilter) {
     byId("overview"),
     statuses(about, onFilter),
     element("div.section-head", {}, element("h2", {}, "Fields"), element("span", {}, "Confidence"), legend),
-    element("div.charts", {}, fields.map((field) => chart(field, read, onFilter))),
+    element(
+      "div.charts",
+      {},
+      fields.map((field) => chart(field, read, onFilter)),
+    ),
   );
 }
 
 function statuses(about, onFilter) {
   const present = Object.entries(about.statuses).filter(([, documents]) => documents);
-  const parts = present.map(([status, documents]) => element("span", { "data-tone": statusTone(status), style: { flexGrow: documents } }));
+  const parts = present.map(([status, documents]) =>
+    element("span", { "data-tone": statusTone(status), style: { flexGrow: documents } }),
+  );
   const figure = (name, documents, tone, filters) =>
     element(
       "button.figure",
@@ -34,9 +40,10 @@ function statuses(about, onFilter) {
   return element("section.summary", {}, element("div.figures", {}, figures), element("div.stack", {}, parts));
 }
 
-function chart({ field, filled, rejected, median, histogram }, read, onFilter) {
+function chart({ field, filled, empty, rejected, median, histogram }, read, onFilter) {
   const link = (text, value) => element("button.link", { onclick: () => onFilter({ field, value }) }, text);
-  const line = (name, figure) => element("p.reading", {}, element("span", {}, name), element("strong", {}, figure));
+  const line = (name, figure) =>
+    element("p.reading", {}, element("span", {}, name), element("strong", {}, figure));
   const fraction = filled / Math.max(read, 1);
   return element(
     "section.chart",
@@ -48,21 +55,31 @@ function chart({ field, filled, rejected, median, histogram }, read, onFilter) {
       "p.counts",
       {},
       link(`${count(filled)} filled`, "filled"),
-      read > filled && link(`${count(read - filled)} empty`, "empty"),
+      empty > 0 && link(`${count(empty)} empty`, "empty"),
       rejected > 0 && link(`${count(rejected)} rejected`, "rejected"),
     ),
     line("Median confidence", median === null ? "–" : percent(median)),
     bars(histogram),
-    element("p.axis", {}, ["0", "50", "100%"].map((tick) => element("span", {}, tick))),
+    element(
+      "p.axis",
+      {},
+      ["0", "50", "100%"].map((tick) => element("span", {}, tick)),
+    ),
   );
 }
 
 function bars(histogram) {
   const tallest = Math.max(...histogram, 1);
-  const titles = histogram.map((values, bin) => `${10 * bin} to ${10 * bin + 10}%: ${plural(values, "value")}`);
+  const titles = histogram.map(
+    (values, bin) => `${10 * bin} to ${10 * bin + 10}%: ${plural(values, "value")}`,
+  );
   const columns = histogram.map((values, bin) => {
     const style = { height: values ? `max(3px, ${share(values / tallest)})` : "0" };
-    return element("span", { title: titles[bin], "data-tone": toneOf((bin + 0.5) / histogram.length) }, element("span", { style }));
+    return element(
+      "span",
+      { title: titles[bin], "data-tone": toneOf((bin + 0.5) / histogram.length) },
+      element("span", { style }),
+    );
   });
   return element("div.histogram", { role: "img", "aria-label": titles.join("; ") }, columns);
 }

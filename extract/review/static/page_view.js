@@ -30,11 +30,18 @@ export class PageView {
         onload: () => this.#locate(page),
         onerror: () => page.node.classList.add("failed"),
       });
-      const attributes = { style: { aspectRatio: page.aspect }, onmousedown: (event) => this.#press(page, event) };
+      const attributes = {
+        style: { aspectRatio: page.aspect },
+        onmousedown: (event) => this.#press(page, event),
+      };
       page.node = element("div.page", attributes, picture, page.overlay);
       return page;
     });
-    this.node = element("div.pages", {}, this.#pages.map((page) => page.node));
+    this.node = element(
+      "div.pages",
+      {},
+      this.#pages.map((page) => page.node),
+    );
   }
 
   draw(highlights) {
@@ -45,7 +52,9 @@ export class PageView {
   async reveal([start]) {
     const page = this.#pages.findLast((candidate) => candidate.start <= start);
     await this.#locate(page);
-    return [...page.overlay.children].findLast((mark) => Number(mark.dataset.start) === start && mark.dataset.first);
+    return [...page.overlay.children].findLast(
+      (mark) => Number(mark.dataset.start) === start && mark.dataset.first,
+    );
   }
 
   takeSelection() {
@@ -62,11 +71,22 @@ export class PageView {
   }
 
   #drawPage({ geometry, overlay }) {
-    const marks = this.#highlights.map((highlight) =>
+    // Of those on the same text only the top one is drawn, or their colours would mix.
+    const distinct = new Map(this.#highlights.map((highlight) => [String(highlight.span), highlight]));
+    const marks = [...distinct.values()].map((highlight) =>
       geometry.rectangles(highlight.span).map((edges, number) => {
         const [left, top, right, bottom] = edges.map((edge) => edge / GRID);
-        const style = { left: share(left), top: share(top), width: share(right - left), height: share(bottom - top) };
-        return markFor(highlight, { style, "data-start": highlight.span[0], "data-first": number === 0 && "true" });
+        const style = {
+          left: share(left),
+          top: share(top),
+          width: share(right - left),
+          height: share(bottom - top),
+        };
+        return markFor(highlight, {
+          style,
+          "data-start": highlight.span[0],
+          "data-first": number === 0 && "true",
+        });
       }),
     );
     fill(overlay, marks);
@@ -76,7 +96,11 @@ export class PageView {
   #press(page, down) {
     const offsetAt = ({ clientX, clientY }, reach) => {
       const { left, top, width, height } = page.node.getBoundingClientRect();
-      return page.geometry.nearest((GRID * (clientX - left)) / width, (GRID * (clientY - top)) / height, reach);
+      return page.geometry.nearest(
+        (GRID * (clientX - left)) / width,
+        (GRID * (clientY - top)) / height,
+        reach,
+      );
     };
     if (down.button !== 0 || !page.geometry) return;
     const [clicked, anchor] = [offsetAt(down, 0.3), offsetAt(down, 2)];

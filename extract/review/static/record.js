@@ -38,7 +38,8 @@ export class RecordForm {
       node.classList.toggle("faulty", Boolean(fault));
       node.classList.toggle("null", cell.value === null);
       fill(state, !fault && stateOf(place, isAccepted));
-      note.textContent = fault ?? (isCorrected(cell) && cell.was !== null ? `was ${cell.was}` : "");
+      note.textContent =
+        fault ?? cell.remark ?? (isCorrected(cell) && cell.was !== null ? `was ${cell.was}` : "");
     }
     for (const [path, { note }] of this.#lists) {
       note.textContent = problems[path] ?? (missing.includes(path) ? MISSING : "");
@@ -76,7 +77,11 @@ export class RecordForm {
   #list(place) {
     const noun = place.node.item.kind === "object" ? "row" : "value";
     const attributes = { "data-path": place.path, "aria-label": `Add a ${noun} to ${place.path}` };
-    const add = element("button.add-row", { ...attributes, onclick: () => this.#actions.onAddRow(place) }, `+ Add ${noun}`);
+    const add = element(
+      "button.add-row",
+      { ...attributes, onclick: () => this.#actions.onAddRow(place) },
+      `+ Add ${noun}`,
+    );
     const note = element("p.note");
     this.#lists.set(place.path, { add, note });
     const rows = childrenOf(place).map((child) => this.#row(child));
@@ -88,7 +93,12 @@ export class RecordForm {
     const remove = iconButton(`Remove ${place.path}`, () => this.#actions.onRemoveRow(place.row));
     if (place.node.kind !== "object") return this.#cell(place, number, remove);
     const fields = childrenOf(place).map((child) => this.#field(child));
-    return element("div.card.row", {}, element("div.row-edge", {}, element("span", {}, number), remove), element("div", {}, fields));
+    return element(
+      "div.card.row",
+      {},
+      element("div.row-edge", {}, element("span", {}, number), remove),
+      element("div", {}, fields),
+    );
   }
 
   #cell(place, name, remove) {
@@ -124,7 +134,11 @@ function rejection({ problem, printed }) {
 function nameWidth(field, indent = 0) {
   if (field.kind === "list") return nameWidth(field.item, indent + ROW_EDGE);
   if (field.kind !== "object") return indent + 6.6 * field.name.length;
-  return Math.max(...field.fields.map((child) => nameWidth(child, child.fields || child.item ? indent + CARD_EDGE : indent)));
+  return Math.max(
+    ...field.fields.map((child) =>
+      nameWidth(child, child.fields || child.item ? indent + CARD_EDGE : indent),
+    ),
+  );
 }
 
 function heading({ node }, length) {

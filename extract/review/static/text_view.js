@@ -12,13 +12,17 @@ export class TextView {
 
   constructor(text) {
     this.#text = text;
-    for (let start = 0; start < text.length; ) {
+    for (let start = 0; start < text.length;) {
       const lineEnd = text.slice(start + BLOCK, start + 5 * BLOCK).indexOf("\n");
       const end = Math.min(text.length, start + (lineEnd < 0 ? 5 * BLOCK : BLOCK + lineEnd + 1));
       this.#blocks.push({ start, end, node: element("div"), drawn: null });
       start = end;
     }
-    this.node = element("div.sheet", {}, this.#blocks.map((block) => block.node));
+    this.node = element(
+      "div.sheet",
+      {},
+      this.#blocks.map((block) => block.node),
+    );
     this.node.classList.toggle("columns", HAS_COLUMNS.test(text.slice(0, 5 * BLOCK).join("")));
     this.node.classList.toggle("long", this.#blocks.length > MANY_BLOCKS);
   }
@@ -42,7 +46,10 @@ export class TextView {
     const selection = getSelection();
     if (selection.isCollapsed || !selection.getRangeAt(0).intersectsNode(this.node)) return null;
     const range = selection.getRangeAt(0);
-    const span = [this.#offset(range.startContainer, range.startOffset), this.#offset(range.endContainer, range.endOffset)];
+    const span = [
+      this.#offset(range.startContainer, range.startOffset),
+      this.#offset(range.endContainer, range.endOffset),
+    ];
     selection.removeAllRanges();
     return span;
   }
@@ -54,7 +61,9 @@ export class TextView {
     }
     const point = new Range();
     point.setStart(container, offset);
-    const after = [...this.node.querySelectorAll("[data-start]")].find((piece) => point.comparePoint(piece, 0) >= 0);
+    const after = [...this.node.querySelectorAll("[data-start]")].find(
+      (piece) => point.comparePoint(piece, 0) >= 0,
+    );
     return after ? Number(after.dataset.start) : this.#text.length;
   }
 
@@ -64,7 +73,9 @@ export class TextView {
     return edges.slice(0, -1).map((from, index) => {
       const content = this.#text.slice(from, edges[index + 1]).join("");
       const top = highlights.findLast(({ span }) => span[0] <= from && from < span[1]);
-      return top ? markFor(top, { "data-start": from }, content) : element("span", { "data-start": from }, content);
+      return top
+        ? markFor(top, { "data-start": from }, content)
+        : element("span", { "data-start": from }, content);
     });
   }
 }

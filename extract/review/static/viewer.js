@@ -47,7 +47,9 @@ export class Viewer {
   show(source) {
     this.#reset(source);
     if (!source.text?.trim()) {
-      const cause = source.notices.length ? "The document cannot be shown." : (source.error ?? "This document has no text.");
+      const cause = source.notices.length
+        ? "The document cannot be shown."
+        : (source.error ?? "This document has no text.");
       fill(this.#paper, element("p.placeholder", {}, cause));
       return;
     }
@@ -109,7 +111,10 @@ export class Viewer {
     byId("document-source").textContent = byId("document-source").title = source ?? "";
     byId("views").hidden = !pages.length;
     byId("zoom").hidden = byId("offer").hidden = true;
-    fill(byId("notices"), notices.map((notice) => element("p.notice", { role: "alert" }, notice)));
+    fill(
+      byId("notices"),
+      notices.map((notice) => element("p.notice", { role: "alert" }, notice)),
+    );
   }
 
   #mount() {

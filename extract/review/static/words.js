@@ -5,7 +5,8 @@ const LETTER = /[\p{L}\p{N}\p{M}]/u;
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]/u;
 
 const isSpace = (character) => character !== undefined && SPACE.test(character);
-const isInWord = (character) => character !== undefined && !SPACE.test(character) && !UNSPACED.test(character);
+const isInWord = (character) =>
+  character !== undefined && !SPACE.test(character) && !UNSPACED.test(character);
 const isLetter = (character) => isInWord(character) && LETTER.test(character);
 
 function run(text, at, belongs) {

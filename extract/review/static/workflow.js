@@ -81,15 +81,22 @@ export class Workflow {
     const { editor, list } = this;
     const opening = ++this.#opening;
     this.#isBusy = false;
-    if (index === null) return editor.close(this.#about.documents ? "No document matches these filters." : "The output has no rows.");
+    if (index === null)
+      return editor.close(
+        this.#about.documents ? "No document matches these filters." : "The output has no rows.",
+      );
     this.#isBusy = true;
-    const slow = setTimeout(() => opening === this.#opening && editor.close("Reading the document…"), SLOW_MILLISECONDS);
+    const slow = setTimeout(
+      () => opening === this.#opening && editor.close("Reading the document…"),
+      SLOW_MILLISECONDS,
+    );
     try {
       const source = await api.document(index);
       if (opening !== this.#opening) return;
       editor.activeControl?.flush();
       for (const [other, draft] of this.#drafts) if (!draft.isEdited) this.#drafts.delete(other);
-      if (!this.#drafts.has(index)) this.#drafts.set(index, new Draft(this.#about.schema, source.extracted, source.accepted));
+      if (!this.#drafts.has(index))
+        this.#drafts.set(index, new Draft(this.#about.schema, source.extracted, source.accepted));
       editor.open(source, this.#drafts.get(index), list.filters.field);
       history.replaceState(null, "", `#${index}`);
       if (focus) editor.focus();
@@ -121,7 +128,11 @@ export class Workflow {
     const faulty = Object.keys(problems).length;
     byId("accept").disabled = !isEditable;
     byId("withdraw").hidden = !source?.accepted;
-    byId("accept-text").textContent = confirmsIncomplete ? "Accept as incomplete" : source?.accepted ? "Save" : "Accept";
+    byId("accept-text").textContent = confirmsIncomplete
+      ? "Accept as incomplete"
+      : source?.accepted
+        ? "Save"
+        : "Accept";
     byId("verdict").textContent = faulty
       ? `${plural(faulty, "value")} ${faulty === 1 ? "does" : "do"} not fit the schema.`
       : missing.length
