@@ -19,16 +19,16 @@ _MASKED_ROWS = 1024  # a longer masked span is cut, which bounds its mask and sk
 
 
 class Span(NamedTuple):
-    """`count` queries from row `first` on. They start a block, and their own keys end `keys`."""
+    """`length` queries from row `first` on. They start a block, and their own keys end `keys`."""
 
     first: int
-    count: int
+    length: int
     keys: np.ndarray  # rows of the keys and values, for every position of the sequence
 
     def cut(self, size: int) -> Iterator[Span]:
-        for start in range(0, self.count, size):
-            end = min(start + size, self.count)
-            yield Span(self.first + start, end - start, self.keys[: len(self.keys) - self.count + end])
+        for start in range(0, self.length, size):
+            end = min(start + size, self.length)
+            yield Span(self.first + start, end - start, self.keys[: len(self.keys) - self.length + end])
 
 
 class Attention:
@@ -38,13 +38,13 @@ class Attention:
         unmasked: list[Span] = []
         alike = defaultdict(list)
         for span in spans:
-            if block and span.count > (_FEW_BLOCKS if packs else 1) * block:
+            if block and span.length > (_FEW_BLOCKS if packs else 1) * block:
                 for piece in span.cut(max(_MASKED_ROWS // block, 1) * block):
-                    alike[piece.count, len(piece.keys)].append(piece)
+                    alike[piece.length, len(piece.keys)].append(piece)
             elif packs:
-                unmasked += span.cut(block or span.count)
+                unmasked += span.cut(block or span.length)
             else:
-                alike[span.count, len(span.keys)].append(span)
+                alike[span.length, len(span.keys)].append(span)
         self._parts: list[_Stacked | _Packed] = [_Stacked(same, block, like) for same in alike.values()]
         if unmasked:
             self._parts.append(_Packed(unmasked, group, like))
@@ -60,7 +60,7 @@ class Attention:
 
 class _Part:
     def __init__(self, spans: Sequence[Span], like: Tensor):
-        rows = [np.arange(span.first, span.first + span.count) for span in spans]
+        rows = [np.arange(span.first, span.first + span.length) for span in spans]
         self.rows = to_device(np.concatenate(rows), like.device)
         self.keys = to_device(np.concatenate([span.keys for span in spans]), like.device)
 
@@ -74,7 +74,7 @@ class _Packed(_Part):
     def __init__(self, spans: Sequence[Span], group: int, like: Tensor):
         super().__init__(spans, like)
         self._group = group
-        lengths = [span.count * group for span in spans], [len(span.keys) for span in spans]
+        lengths = [span.length * group for span in spans], [len(span.keys) for span in spans]
         self._attend = Sequences(*lengths, like.device, like.dtype)
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
@@ -89,7 +89,7 @@ class _Stacked(_Part):
     def __init__(self, spans: Sequence[Span], block: int | None, like: Tensor):
         super().__init__(spans, like)
         self._spans, self._blocks = len(spans), None
-        if block and spans[0].count > block:
+        if block and spans[0].length > block:
             self._blocks = torch.arange(len(spans[0].keys), device=like.device) // block
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

@@ -54,6 +54,9 @@ class Shape:
         ):
             if not isinstance(size := getattr(self, name), int) or size < 1:
                 raise ValueError(f"its size {name!r} is {size!r}")
+        for name in ("norm_eps", "rope_theta", "rope_share"):
+            if not isinstance(number := getattr(self, name), int | float) or number <= 0:
+                raise ValueError(f"its {name} is {number!r}")
         if self.layers > MAX_LAYERS:
             raise ValueError(f"it has {self.layers} layers, and the limit is {MAX_LAYERS}")
         if self.heads % self.kv_heads:

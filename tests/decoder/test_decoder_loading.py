@@ -121,6 +121,7 @@ def test_a_broken_download_goes_on_where_it_stopped(hub):
         ({"rope_scaling": {"type": "yarn"}}, "'yarn', is not supported"),
         ({"use_sliding_window": True}, "use_sliding_window"),
         ({"hidden_size": "32"}, "'hidden' is '32'"),
+        ({"rope_theta": "n/a"}, "rope_theta is 'n/a'"),
         ({"num_hidden_layers": 10**9}, "limit is 1000"),
         ({"mask_token_id": 10**6}, "no mask token"),
         ({"vocab_size": 100}, "only 100 tokens"),
