@@ -52,14 +52,19 @@ class Drafter:
         is_placeable = (
             not slot.options and reading.value is not None and not _is_wrong_type(slot, reading.value)
         )
-        span = self._places.find(slot.kind, reading.value, in_list=in_list) if is_placeable else None
-        if _says_null(written) and not span and reading.value not in slot.options:
+        place = self._places.find(slot.kind, reading.value, in_list=in_list) if is_placeable else None
+        if _says_null(written) and not place and reading.value not in slot.options:
             return None
         self.unscored |= written.probability is None
         confidence = UNKNOWN_CONFIDENCE if written.probability is None else written.probability
-        text = self._places.text[slice(*span)] if span else written.text
-        start, end = span or (None, None)
-        return Found(reading.value, text, start, end, confidence, reading.problem, reading.problem_code)
+        if place is None:
+            return Found(
+                reading.value, written.text, None, None, confidence, reading.problem, reading.problem_code
+            )
+        printed = self._places.text[place.start : place.end]
+        return Found(
+            place.value, printed, place.start, place.end, confidence, place.problem, place.problem_code
+        )
 
     def _read(self, slot: Slot, written: Written) -> Reading:
         """A value that cannot be read as the slot's kind is passed on as it is, for validation to reject."""

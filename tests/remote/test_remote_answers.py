@@ -48,7 +48,6 @@ def test_the_record_is_found_in_what_surrounds_it(content):
         ("integer", 3, "13 boxes, three crates", 3, "three"),
         ("decimal", "12345678901234567890.12", "none", Decimal("12345678901234567890.12"), None),
         ("date", "2025-03-04", "Due 4 March 2025.", date(2025, 3, 4), "4 March 2025"),
-        ("date", "2025-03-04", "Due 04/03/2025.", date(2025, 3, 4), "04/03/2025"),
         ("date", "March 4, 2025", "none", date(2025, 3, 4), None),
         ("time", "14:30:00", "at 2:30 pm", time(14, 30), "2:30 pm"),
         ("currency", "eur", "5 €", "EUR", "€"),
@@ -73,6 +72,17 @@ def test_equal_values_in_a_list_get_different_places():
     schema = {"type": "object", "properties": {"rows": {"type": "array", "items": row}}}
     record = read({"rows": rows}, schema, "Table 2\ntea 2\nbun 2")
     assert [item.start for item in record.evidence] == [8, 12, 14, 18]
+
+
+def test_the_document_and_the_locale_settle_day_and_month_and_not_the_models_guess():
+    def due(text, **options):
+        return read({"due": "2025-04-03"}, "due: date", text, **options)
+
+    assert due("Due 04/03/2025").status == "invalid"
+    assert due("Due 04/03/2025", locale="en_US").values == {"due": date(2025, 4, 3)}
+    assert due("Due 04/03/2025", locale="en_GB").values == {"due": date(2025, 3, 4)}
+    assert due("Due 04/03/2025, sent 25/02/2025").values == {"due": date(2025, 3, 4)}
+    assert due("Sent 04/03/2025, due 3 April 2025", locale="en_GB").evidence[0].text == "3 April 2025"
 
 
 def test_a_time_without_a_zone_needs_one():
