@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,7 +124,8 @@ def evaluate(labels: Sequence[Label], settings: Settings, on_document: Callable[
     def texts(group: list[Label]) -> Iterator[tuple[Label, str]]:
         for label in group:
             try:
-                yield label, label.text()
+                text = label.text()
+                yield replace(label, source=text), text  # errors are shown in their text
             except ReadError as error:
                 add(label, blank(label.plan, Status.ERROR, str(error), error.code))
 

@@ -13,9 +13,15 @@ from unmask.terminal import printable
 _PIPE_WIDTH = 200
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which means that the command had finished."""
+        raise BrokenPipeError
+
+
 def console(*, stderr: bool = False) -> Console:
     """A pipe has no edge to fold lines at."""
-    made = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    made = _Console(stderr=stderr, highlight=False, markup=False, emoji=False)
     if not made.is_terminal:
         made.width = _PIPE_WIDTH
     return made

@@ -74,7 +74,7 @@ class TuningDisplay:
 
 def tell_remarks(remarks: Sequence[Mapping[str, Any]], failures: Sequence[Mapping[str, str]]) -> None:
     if failures:
-        headline = f"{plural(len(failures), 'document')} could not be read, and left out"
+        headline = f"{plural(len(failures), 'document')} left out, being unreadable"
         _tell(headline, [(item["document"], item["error"]) for item in failures])
     for code, count in Counter(remark["code"] for remark in remarks).items():
         rows = [

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 import click
 
 from unmask import exits
+from unmask.engine.remote.endpoint import is_remote
 from unmask.engine.settings import Settings
 from unmask.engine.task import Task
 from unmask.pipelines.documents import unreadable, valid_unicode
@@ -28,6 +29,10 @@ from unmask.watch_display import CanvasView
 
 def watch_steps(sources: Sequence[str], plan: Plan, settings: Settings, text_column: str | None) -> None:
     """Ends the command with status 1 if a document could not be read or extracted."""
+    if is_remote(settings) or settings.escalate:
+        raise UsageError(
+            "--watch-steps shows one local model at work; leave out --escalate and remote models"
+        )
     check_locale(settings.locale, settings.timezone)
     engine, failed = None, False
     for name, text in _documents(sources, text_column):

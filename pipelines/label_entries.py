@@ -48,7 +48,8 @@ class Entry(NamedTuple):
 
     def identity(self, key: str) -> Any:
         """`source`, `row`, `id` or `hash`, as a label or an output spells it."""
-        value = self.cells.get(f"_{key}", self.cells.get(key) if self.fields == {"record"} else None)
+        is_plain = self.fields == {"record"} or (key == "id" and key not in self.fields)
+        value = self.cells.get(f"_{key}", self.cells.get(key) if is_plain else None)
         if key == "row" and isinstance(value, str):
             return int(value) if value.isdecimal() else None
         return None if value == "" else value

@@ -29,7 +29,8 @@ _TRUTH = {
     ),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "nein", "faux", "non", "falso"), False),
 }
-_JOINT = " ;\n"
+_JOINT = "\n;\n"  # each cell has a line to itself, and no value runs on into the next
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 Leaf = Callable[[Slot, Any, str], Any]
 
@@ -128,7 +129,9 @@ class ValueTyper:
 
     def _printed(self, kind: Kind, cell: str) -> Any:
         start = self._starts.get(cell)
-        reading = None if start is None else self._reader.read(kind, start, start + len(cell))
+        if start is None or _SPREADSHEET_ERROR.fullmatch(cell):
+            raise _Misfit
+        reading = self._reader.read(kind, start, start + len(cell))
         if reading and reading.problem and (reading.problem_code or "").startswith("ambiguous"):
             raise BadCell(reading.problem)
         if reading is None or reading.value is None:

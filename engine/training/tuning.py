@@ -19,7 +19,7 @@ from unmask.engine.training.lessons import Lesson, LessonWriter
 from unmask.engine.training.trainer import Trainer
 from unmask.schemas.errors import UsageError
 
-PACE = 1.0
+PACE = 0.6  # of the rates that the built-in adapter was trained at
 PASSES = 16
 FEWEST_TOKENS, MOST_TOKENS = 30_000, 150_000
 # At these shares of a time limit the run is shortened to what its speed allows, so that its rate can decay.

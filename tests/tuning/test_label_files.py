@@ -113,6 +113,11 @@ def test_the_locale_settles_an_ambiguous_cell(read):
     assert label.record == {"due": "2026-02-07"}
 
 
+def test_an_accountants_negative_is_read_and_a_spreadsheets_error_is_not(read):
+    labels = read("file,rent\na.txt,(20.75)\nb.txt,#DIV/0!\n")
+    assert [label.record["rent"] for label in labels] == [-20.75, "#DIV/0!"]
+
+
 def test_unknown_columns_and_misfits_are_told(read):
     notes = []
     (label,) = read("body,plto,due\nPlot 1,1,soon\n", text_column="body", note=notes.append)
