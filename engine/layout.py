@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 FEATURES = 11
 BUCKETS = 10
+JOINTS = 1 + 3 * 3 * 3  # inside a word, or the gap and the kinds of the words on its two sides
 _DISTANCES = np.array([1, 2, 3, 4, 5, 7, 10, 15, 25])
 
 
@@ -28,8 +29,11 @@ class Gap(IntEnum):
 
 def describe_layout(
     shapes: NDArray[np.int64], gaps: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int16]]:
-    """Each token's line, and its FEATURES categories. `gaps` is the gap that a token is or begins with."""
+) -> tuple[NDArray[np.int64], NDArray[np.int16], NDArray[np.int64]]:
+    """Each token's line, its FEATURES categories, and the joint that a span crosses to reach it.
+
+    `gaps` is the gap that a token is or begins with.
+    """
     divider = gaps >= Gap.CELL
     before = np.maximum(gaps, np.append(Gap.LINE, np.where(divider, gaps, Gap.NONE)[:-1]))
     after = np.append(before[1:], Gap.LINE)
@@ -40,6 +44,12 @@ def describe_layout(
     words = np.cumsum(new_word)
     numeric_words = np.zeros(words[-1] + 1, dtype=bool)
     numeric_words[words[shapes == Shape.DIGIT]] = True
+    # Words are text, plain digits, or digits with a mark between them, such as amounts and dates.
+    is_digit = np.pad(shapes == Shape.DIGIT, 1)
+    marks = (shapes == Shape.PUNCTUATION) & is_digit[:-2] & is_digit[2:] & ~new_word & (after == Gap.NONE)
+    kinds = numeric_words.astype(np.int64)
+    kinds[words[marks]] = 2
+    joints = np.where(new_word, 1 + 9 * (before - 1) + 3 * kinds[words - 1] + kinds[words], 0)
 
     line_first = np.flatnonzero(new_line)
     line_last = np.append(line_first[1:], len(lines)) - 1
@@ -56,4 +66,4 @@ def describe_layout(
         lines[-1] - lines,
     )
     categories = [np.searchsorted(_DISTANCES, distance, side="right") for distance in distances]
-    return lines, np.stack([*categories, shapes, before, after], axis=1).astype(np.int16)
+    return lines, np.stack([*categories, shapes, before, after], axis=1).astype(np.int16), joints

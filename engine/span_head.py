@@ -50,6 +50,7 @@ class SpanHead(nn.Module):
             nn.Linear(9 * WIDTH, WIDTH), nn.GELU(), _zeroed(nn.Linear(WIDTH, 3 * WIDTH))
         )
         self.line_terms = _zeroed(nn.Linear(3 * WIDTH, len(_LENGTHS) + 2))
+        self.joint_terms = _zeroed(nn.Linear(3 * WIDTH, layout.JOINTS, bias=False))
         self.tables = nn.ParameterDict(
             {
                 "layout": torch.zeros(layout.FEATURES * layout.BUCKETS, 3 * WIDTH),
@@ -57,6 +58,7 @@ class SpanHead(nn.Module):
                 "name_share": torch.full((size,), 0.3),
                 # Below, row 0 is for one value and row 1 for a list.
                 "length": torch.linspace(0, -5, len(_LENGTHS) + 1).repeat(2, 1),
+                "joints": torch.zeros(2, layout.JOINTS),
                 "offset": torch.tensor([2.0, 0.0]),
                 "prior": torch.tensor([[0.3, 0.2, 0.0], [0.3, 0.2, 0.0]]),
                 "match": torch.zeros(2, 2 * MATCH_FEATURES, 3),
@@ -111,7 +113,9 @@ class SpanHead(nn.Module):
         pretrained = torch.stack([first, second, (first + second) / 2 + 10], dim=2)
         start, end, inside = (scores + self.tables["prior"][kind][..., None] * pretrained).unbind(2)
         inside = inside * 0.3
-        running = inside.cumsum(2)
+        joints = stack.padded([tokens.joints for tokens in stack.windows])[:, None].expand_as(inside)
+        crossing = (4 * self.tables["joints"][kind] + self.joint_terms(queries)).gather(2, joints)
+        running = (inside + crossing * (joints > 0)).cumsum(2)
         terms = self.line_terms(queries)
         offset = self.tables["offset"][kind] + terms[..., -1]
         opens = stack.padded([tokens.opens for tokens in stack.windows])[:, None]

@@ -99,7 +99,7 @@ class SpanModel(nn.Module):
 
     def set_adapter(self, weights: Mapping[str, Tensor]) -> None:
         for name, tensor in self.adapter().items():
-            tensor.copy_(weights[name])
+            tensor.copy_(weights.get(name, tensor))
 
     def save(self, folder: Path, weights: Mapping[str, Tensor]) -> None:
         stored = safetensors.torch.save({name: tensor.half().cpu() for name, tensor in weights.items()})

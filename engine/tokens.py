@@ -45,6 +45,7 @@ class Tokens:
     lines: Ints
     clauses: Ints
     layout: NDArray[np.int16]
+    joints: Ints
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -103,7 +104,7 @@ class Tokenizer:
             [Gap.LINE, Gap.CELL, Gap.SPACE],
             Gap.NONE,
         )
-        lines, layout = describe_layout(shapes, gaps)
+        lines, layout, joints = describe_layout(shapes, gaps)
         stops = np.isin(points[first], [ord("."), ord(";")]) & ~np.append(printed, False)[reach]
         stops |= (gaps == Gap.LINE) & ((last - first > 1) | np.append(False, gaps[:-1] == Gap.LINE))
         place = np.maximum.accumulate(np.maximum(origin, 0))
@@ -116,6 +117,7 @@ class Tokenizer:
             lines=lines,
             clauses=np.cumsum(stops) - stops,
             layout=layout,
+            joints=joints,
         )
 
 

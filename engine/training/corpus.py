@@ -60,6 +60,13 @@ class Corpus:
         self._shares |= {f"generated_{name}": recipe.GENERATOR_SHARES[name] for name in GENERATORS}
         self._filler = [row["text"] for name in recipe.FILLER for row in self._files.get(name, [[]])[0]]
         self._seen = seen
+        self._strangers = [
+            (field, row["schema"]["properties"][field])
+            for name in recipe.STRANGERS
+            for row in self._files.get(name, [[]])[0]
+            for field, value in row["record"].items()
+            if value is None and _is_judged(row["schema"]["properties"][field])
+        ]
 
     def draw(self) -> tuple[str, Row, random.Random]:
         """A source, its next row, and the seed for that row's noise. All follow from `seen` alone."""
@@ -79,6 +86,8 @@ class Corpus:
             rows = self._files[name][0]
             row = rows[counts["examples"] % len(rows)]
         counts["examples"] += 1
+        if self._strangers and name in recipe.MEET_STRANGERS and rng.random() < 0.2:
+            row = _with_unanswered(row, *rng.choice(self._strangers))
         return name, self._vary(row, rng), rng
 
     def spend(self, name: str, tokens: int) -> None:
@@ -104,6 +113,17 @@ class Corpus:
         elif "spans" not in row and rng.random() < 0.08:  # lines wrapped as on a page
             text = re.sub(rf"(.{{{rng.randint(60, 100)},}}?) ", "\\1\n", text)
         return {**row, "text": text}
+
+
+def _is_judged(field: Row) -> bool:
+    return "enum" in field or "boolean" in field.get("type", ())
+
+
+def _with_unanswered(row: Row, name: str, field: Row) -> Row:
+    """Adds a question from an unrelated document, which this one does not answer."""
+    schema = {**row["schema"], "properties": {name: field, **row["schema"]["properties"]}}
+    own = name in row["schema"]["properties"]
+    return row if own else {**row, "schema": schema, "record": {name: None, **row["record"]}}
 
 
 def _nullable(schema: Row) -> set[str]:

@@ -3,9 +3,10 @@
 # Files named <source>.jsonl.gz, in the data folder or in `data/` here. Sets that exist only as test
 # benchmarks are not listed, and `data/test_rows.json` numbers the rows that are in a source's test split.
 FILE_SHARES = {
-    "written": 240,
-    "mixed": 75,
-    "entities": 50,
+    "written": 220,
+    "papers": 90,
+    "mixed": 100,
+    "entities": 65,
     "judged": 35,
     "squad": 45,
     "sgd": 45,
@@ -38,10 +39,13 @@ FILE_SHARES = {
 GENERATOR_SHARES = {"receipt": 55, "invoice": 85, "table": 35, "statement": 30}
 
 # Their schemas say which fields may go unanswered. Elsewhere, those that are null in some row may.
-SAY_NULLABLE = {"judged", "mixed", "entities"}
+SAY_NULLABLE = {"judged", "mixed", "entities", "papers"}
 # A boolean is false here when the text is silent, whatever its schema allows.
 ALWAYS_ANSWER = {"written"}
 
+# Judged fields that are null in the first sets are also put to texts of the second, as "not stated".
+STRANGERS = ("mixed", "judged", "sgd")
+MEET_STRANGERS = {"written", "mixed", "judged", "seal_tools", "snips", "oa_mine"}
 # Their field names say too little for the description to be dropped.
 NEED_DESCRIPTIONS = {"squad", "tatqa", "boolq", "nli_pairs", "redocred", "nlupp"}
 # Running text to put around a document, so that windows are sometimes full and mostly irrelevant.

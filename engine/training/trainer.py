@@ -25,12 +25,12 @@ DECAY_SHARE = 0.4  # the rate falls to a tenth over this last part of the run
 AVERAGE_STEPS = 100
 SAVE_SECONDS = 120
 RATES = {
-    "lora_down": 5e-4,
-    "lora_up": 8e-4,
-    ".tables.": 5e-3,
-    "link.": 1e-3,
-    "answers.": 5.5e-4,
-    "head.": 3e-4,
+    "lora_down": 1.1e-3,
+    "lora_up": 1.3e-3,
+    ".tables.": 4e-3,
+    "link.": 7e-4,
+    "answers.": 4e-4,
+    "head.": 2e-4,
 }
 
 

@@ -183,8 +183,10 @@ def _totals(region: Region, subtotal: float, units: int, dining: bool) -> list[s
         total += add("rounding", round(round(total * 20) / 20 - total, 2) + 0.0)
     if dining and page.chance(0.12):
         total += add("tip", total * page.pick(0.1, 0.15, 0.18, 0.2))
-    add("total", total, word("rounded_total" if "rounding" in extras and page.chance(0.6) else "till_total"))
-    if page.chance(0.25):
+    label = word("rounded_total" if "rounding" in extras and page.chance(0.6) else "till_total")
+    sums_quantities = page.chance(0.12)
+    add("total", total, f"{label} {page.mark('item_count', units)}" if sums_quantities else label)
+    if not sums_quantities and page.chance(0.25):
         pairs.insert(page.pick(0, len(pairs)), (word("item_count"), page.mark("item_count", units)))
     method = page.pick("cash", "cash", "cash", "card", "card", "wallet", None)
     page.judged["method"] = method
@@ -215,6 +217,8 @@ def _totals(region: Region, subtotal: float, units: int, dining: bool) -> list[s
             width = page.pick(2, 3)
             lines.append(page.cells(word("h_tax_rate"), *[word("net"), word("tax"), word("gross")][:width]))
             lines.append(page.cells(page.pick("", "A ", "S = ") + rate_text, *summary[:width]))
+            if page.chance(0.4):
+                lines.append(page.cells(word("till_total"), region.number(total - tax), region.number(tax)))
             page.unclear.add("subtotal")
         else:
             lines.append(page.pair(word("points"), str(page.rng.randint(2, 900))))
