@@ -1,10 +1,11 @@
 """CSV and TSV as spreadsheets and scripts save them. Every cell stays text."""
 
-import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice
+from types import ModuleType
 from typing import NamedTuple
 
 from unmask.pipelines.lines import MAX_LINE_CHARACTERS, UNDECODED
@@ -14,6 +15,19 @@ _NO_DELIMITER = "\ud800"  # no decoded file holds it
 _HEADER_SEARCH_LINES = 50
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _PADDING = " \t\r\n\ufeff\xa0\u200b\x1a\0"
+
+
+def _own_csv_module() -> ModuleType:
+    """The limit on a cell's size belongs to the module, and the caller's must stay as it is."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_LINE_CHARACTERS)
+    return module
+
+
+csv = _own_csv_module()
 
 
 class Cells(NamedTuple):
@@ -30,7 +44,6 @@ class DelimitedFile:
     """The header is the line that names `column`: that finds the delimiter, and passes over a title."""
 
     def __init__(self, lines: Iterable[str], column: str) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
         lines = iter(lines)
         head = list(islice(lines, _HEADER_SEARCH_LINES))
         hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
