@@ -49,6 +49,8 @@ def shown(slot: Slot, value: Any) -> str | None:
         return None
     if slot.kind not in NUMBERS or isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         return to_text(value)
+    if not exact(value).is_finite():
+        return str(value)
     whole, _, fraction = as_text(exact(value)).partition(".")
     fraction = fraction.rstrip("0")
     if slot.kind is Kind.DECIMAL and slot.scale <= 4:  # money keeps its cents

@@ -32,6 +32,8 @@ def model_form(root: Struct, row: Mapping[str, Any], text: str | None) -> tuple[
 
     def cell(slot: Slot, value: Any, path: str) -> Cell:
         item = evidence.get(path, {})
+        if value is None and not item.get("problem"):  # emptied since, in an edited output
+            return {"value": None, "span": None}
         return {
             "value": shown(slot, value),
             "span": spans.get(path),
@@ -44,7 +46,8 @@ def model_form(root: Struct, row: Mapping[str, Any], text: str | None) -> tuple[
     return _form(root, row, "", cell, rows), text is not None and len(spans) < len(placed)
 
 
-def label_form(root: Struct, label: Mapping[str, Any], reader: Reader | None) -> Any:
+def label_form(root: Struct, label: Mapping[str, Any], reader: Reader | None) -> dict[str, Any]:
+    """Only the fields that the label has: it leaves the others to the model."""
     spans = label["spans"] if isinstance(label.get("spans"), dict) else {}
 
     def cell(slot: Slot, value: Any, path: str) -> Cell:
@@ -54,7 +57,8 @@ def label_form(root: Struct, label: Mapping[str, Any], reader: Reader | None) ->
                 span = _verified(reader, slot, reader.typed(slot, text), spans.get(path))
         return {"value": text, "span": span}
 
-    return _form(root, label["record"], "", cell, ())
+    form = _form(root, label["record"], "", cell, ())
+    return {name: form[name] for name in form if name in label["record"]}
 
 
 def as_span(given: Any) -> Span | None:

@@ -1,6 +1,7 @@
 """What a person types or selects, as a value of a field, and where that value is printed."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from heapq import nsmallest
 from typing import Any
@@ -140,4 +141,4 @@ def _is_value(slot: Slot, reading: Reading, value: Any) -> bool:
 
 
 def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold())) or text.strip("() \t.")
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text).casefold())) or text.strip("() \t.")

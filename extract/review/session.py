@@ -110,7 +110,7 @@ class Session:
                 for start, page in zip(document.page_starts, document.pages, strict=False)
             ],
             "extracted": form,
-            "accepted": label and label_form(root, label, self._reader(text) if text else None),
+            "accepted": label and form | label_form(root, label, self._reader(text) if text else None),
         }
 
     def boxes(self, index: int, page: int) -> list[int]:

@@ -21,6 +21,7 @@ from unmask.review.fields import parse_shown
 from unmask.schemas.arrow import arrow_fields
 from unmask.schemas.errors import UsageError
 from unmask.schemas.plan import Array, Kind, Node, Plan, Struct
+from unmask.schemas.record import Status
 
 _BATCH_ROWS = 2_000
 _GUARDED_FORMULA = re.compile(r"^'(?=[\t\r\n]|[\s\ufeff]*[-+=@＝＋－＠])")
@@ -85,6 +86,8 @@ def _decoded(value: Any) -> Any:
 
 
 def _typed_row(row: dict[str, Any], plan: Plan) -> dict[str, Any]:
+    if "_status" in row and row["_status"] not in list(Status):
+        raise ValueError(f"_status holds {row['_status']!r:.60}")
     evidence = [
         {**item, "confidence": float(item["confidence"])} if "confidence" in item else item
         for item in _decoded(row.get("_evidence")) or []

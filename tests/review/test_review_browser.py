@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import polars
 import pytest
 from click.testing import CliRunner
 from review_helpers import ORDER, labels_in, write_pdf
@@ -70,8 +71,9 @@ def test_correcting_with_the_mouse_and_all_stays_text(from_files, review, visit,
     page.get_by_label("Set due to null").click()
     page.get_by_label("angry").check()
     page.get_by_label("Remove rows[0]").click()
-    page.get_by_label("Add a row to rows").click()  # left blank, so it is dropped
     value(page, "total").fill("lots")
+    page.get_by_label("Add a row to rows").click()
+    expect(value(page, "rows[1].item")).to_be_focused()  # it stays blank, so it is dropped
     page.click("#accept")
     expect(page.locator("#verdict")).to_contain_text("not fit")
     expect(cell(page, "total")).to_contain_text("is not a number")
@@ -206,4 +208,5 @@ def test_the_whole_loop_with_the_real_model(visit, tmp_path, monkeypatch):
     *accepted, new = map(json.loads, again.splitlines())
     assert [row["slot"] for row in accepted] == [f"locker {code}" for code in codes.values()]
     assert all(row["_model"].startswith("labels@") for row in accepted)
-    assert new["slot"] == "locker T-648"
+    assert new["_status"] == "ok" and not new["_model"].startswith("labels@")
+    assert new["_model"] not in polars.read_parquet("out.parquet")["_model"]

@@ -197,6 +197,12 @@ def test_a_label_written_elsewhere_is_shown_and_updated(from_files, review, labe
     assert (row["record"]["name"], row["note"]) == ("Ann Lee", "checked")
 
 
+def test_fields_that_a_label_leaves_out_stay_the_models(from_rows, review, labels):
+    labels.write_text(json.dumps({"text": ORDER, "record": {"name": "Old"}, "schema": SCHEMA}))
+    accepted = review(from_rows({"a": ORDER})).document("a")["accepted"]
+    assert (accepted["name"]["value"], accepted["total"]["value"]) == ("Old", "12.50")
+
+
 def test_a_label_is_for_the_version_that_was_accepted(from_rows, review, labels):
     client = review(from_rows({"a": ORDER}))
     client.accept(client.document("a"))

@@ -17,6 +17,12 @@ export class RecordForm {
   /** `actions` has onSet, onActivate, onAddRow and onRemoveRow. */
   constructor(actions) {
     this.#actions = actions;
+    // Leaving an input can add a note and move the rest, so the focus waits until the click has landed.
+    const isButton = ({ target }) => target.matches("button, [type=radio]");
+    this.#node.addEventListener("mousedown", (event) => isButton(event) && event.preventDefault());
+    this.#node.addEventListener("click", (event) => isButton(event) && event.target.focus(), {
+      capture: true,
+    });
   }
 
   draw(draft, { isLocked = false } = {}) {
@@ -110,7 +116,7 @@ export class RecordForm {
     const node = element(
       field.kind === "const" ? "div.cell.constant" : "div.cell",
       { "data-path": path, onfocusin: () => this.#actions.onActivate(path) },
-      element("bdi.name", { title: hint(field), onclick: () => control.focus() }, name),
+      element("bdi.name", { title: hint(field), onclick: () => control.focus() }, breakable(name)),
       element("div.value", {}, control.node, remove ?? clear),
       state,
       note,
@@ -122,6 +128,7 @@ export class RecordForm {
 }
 
 const isCorrected = (cell) => "was" in cell && cell.was !== cell.value;
+const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, element("wbr")]);
 const hint = (field) => [field.name, field.description, field.kind].filter(Boolean).join("\n");
 
 /** Why the run left a value out, without the advice for the schema's author. */
