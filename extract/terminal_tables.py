@@ -10,7 +10,7 @@ from rich.text import Text
 
 from unmask.terminal import printable
 
-_PIPE_WIDTH = 200
+_PIPE_WIDTH = 1000
 
 
 class _Console(Console):

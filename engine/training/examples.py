@@ -10,7 +10,7 @@ from unmask.engine.canvas import Sizes
 from unmask.engine.holes import compile_form
 from unmask.engine.settings import Settings
 from unmask.engine.tokens import Tokenizer
-from unmask.engine.training.alignment import Aligner, Offsets, Placed
+from unmask.engine.training.alignment import Aligner, Offsets, Placed, Span
 from unmask.engine.training.searching import Searcher
 from unmask.engine.windows import cut_windows
 from unmask.schemas.findings import child_path
@@ -134,36 +134,28 @@ class ExampleWriter:
         if rows is None:
             return _LEFT_OUT
         cells = [list(_cells(row)) for row in rows]
-        spans = self._aligner.rows(
-            [
-                [
-                    self._aligner.places(row[name]) if isinstance(row[name], Placed) else []
-                    for row, name in line
-                ]
-                for line in cells
-            ]
-        )
-        for line, chosen in zip(cells, spans, strict=True):
+        places = [[self._spans(row[name]) for row, name in line] for line in cells]
+        for line, chosen in zip(cells, self._aligner.rows(places), strict=True):
             for (row, name), span in zip(line, chosen, strict=True):
                 if span:
                     start, end = int(self._tokens.starts[span[0]]), int(self._tokens.ends[span[1]])
                     row[name] = Placed(self._text[start:end], [(start, end)])
         return rows
 
+    def _spans(self, cell: Any) -> list[Span]:
+        return self._aligner.places(cell) if isinstance(cell, Placed) else []
+
 
 def _common_columns(rows: list[Any]) -> list[Any] | None:
     """A column is taught for all rows at once, so one cell that is left out takes its column along."""
     if not all(isinstance(row, dict) for row in rows):
         return None
-    kept: list[dict[str, Any]] = [{} for _ in rows]
-    for name in rows[0]:
-        if all(name in row for row in rows):
-            column = [row[name] for row in rows]
-            for row, cell in zip(
-                kept, (_common_columns(column) or []) if isinstance(column[0], dict) else column, strict=False
-            ):
-                row[name] = cell
-    return kept if kept[0] else None
+    columns = {}
+    for name in (name for name in rows[0] if all(name in row for row in rows)):
+        cells = [row[name] for row in rows]
+        if column := _common_columns(cells) if isinstance(cells[0], dict) else cells:
+            columns[name] = column
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)] or None
 
 
 def _cells(row: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
