@@ -12,6 +12,8 @@ from unmask.options import model_options
 from unmask.schemas.errors import UsageError
 from unmask.terminal import say
 
+_FOR_REMOTE_MODELS = {"escalate", "below", "base_url", "concurrency", "rate_limit", "request_timeout"}
+
 
 @click.command("serve")
 @click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Where to listen.")
@@ -59,15 +61,19 @@ def serve_command(
         api_key.isascii() and api_key.isprintable() and api_key.strip() == api_key != ""
     ):
         raise UsageError("the API key must be printable ASCII, not empty and with no space at either end")
-    if settings.base_url or settings.escalate:
-        raise UsageError("the server runs one local model; leave out --base-url and --escalate")
 
+    from unmask.engine.remote.endpoint import is_remote
     from unmask.schemas.values import check_locale
     from unmask.server.app import create_app
     from unmask.server.gate import Gate, host_name, is_loopback
     from unmask.server.listening import Server, bind, url_of
     from unmask.server.model import ServedModel
 
+    if is_remote(settings):
+        raise UsageError(
+            f"{settings.model} is a hosted model, and the server runs a local one; leave out --model, "
+            "and requests may still name it"
+        )
     check_locale(settings.locale, settings.timezone)
     with bind(host, port) as listener:
         url = url_of(listener)
@@ -77,6 +83,9 @@ def serve_command(
         if not is_local and api_key is None:
             say("Warning: anyone who can reach this address can use the model; set --api-key.")
         model = ServedModel.load(settings)
-        with closing(model.engine):
+        with closing(model):
             app = create_app(model, gate, max_queue)
             Server(app, lambda: say(f"Serving {model.label} at {url}/v1")).run([listener])
+
+
+serve_command.params = [option for option in serve_command.params if option.name not in _FOR_REMOTE_MODELS]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,10 +13,11 @@ from unmask.pipelines.formats import to_json
 from unmask.schemas.plan import Plan
 from unmask.schemas.record import Record, Status
 from unmask.server import verdicts
-from unmask.server.conversation import dialogue, document
+from unmask.server.conversation import dialogue, document, field_guide
 from unmask.server.drafts import Draft, before_stop, chat_draft, json_draft, json_text
 from unmask.server.errors import ApiError
 from unmask.server.formats import Format, Formats, OfferedTool, objects_in
+from unmask.server.grammars import with_grammars
 from unmask.server.model import ServedModel
 from unmask.server.request import ChatRequest
 from unmask.server.tool_choice import ToolQuestion
@@ -44,6 +46,7 @@ class Answering:
             "seed": request.seed,
         }
         given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
+        given.setdefault("seed", model.settings.seed or secrets.randbits(63))  # so that samples differ
         self._settings = replace(model.settings, **given)
         self._reply = Reply()
 
@@ -52,7 +55,7 @@ class Answering:
         if tool := await self._choose_tool():
             await self._call(tool)
         elif self._formats.content:
-            await self._fill(self._formats.content, "")
+            await self._fill(self._formats.content)
         elif model.can_write:
             await (self._write_object() if request.response_format.type == "json_object" else self._chat())
         elif self._formats.tools and not request.messages[-1].is_tool_result:
@@ -88,30 +91,31 @@ class Answering:
     async def _call(self, tool: OfferedTool) -> None:
         self._reply.tool = tool.name
         if tool.arguments:
-            await self._fill(
-                tool.arguments, f"Give the arguments of the tool {tool.name}. {tool.description}"
-            )
+            await self._fill(tool.arguments, f"You are calling the tool {tool.name}. ")
         else:
             self._reply.text = "{}"
 
-    async def _fill(self, wanted: Format, instruction: str) -> None:
+    async def _fill(self, wanted: Format, preface: str = "") -> None:
         model, reply, show = self._model, self._reply, self._show
+        instruction = preface + field_guide(wanted.plan) if model.can_write else ""
         # After a call, a tool's result is more often a complaint about it than a source for the next.
-        task = self._task(wanted.plan, instruction, with_tool_results=reply.tool is None)
+        task = asked = self._task(wanted.plan, instruction, with_tool_results=reply.tool is None)
         task.max_tokens = self._request.token_limit
-        if not model.can_write:
+        if model.can_write:
+            task = await asyncio.to_thread(with_grammars, asked)
+        else:
             reply.warnings += [f"{warning[0].upper()}{warning[1:]}." for warning in wanted.plan.warnings]
             if wanted.strict:
                 verdicts.check_numbers_are_printed(wanted, task.text)
 
         async def watch(step: Step) -> None:
-            draft = await asyncio.to_thread(json_draft, task, step)  # checking a pattern can take a while
+            draft = await asyncio.to_thread(json_draft, asked, step, model.can_write)  # patterns can be slow
             if show and not self._is_too_long(draft.settled):
                 await show(draft, reply.tool)
 
         record = await self._run(task, watch if show else None)
         text = json_text(wanted.plan, record)
-        reply.completion_tokens += model.count_tokens(text) if model.count_tokens else 0
+        reply.completion_tokens += 0 if model.can_write else model.count_tokens(text)
         if task.truncated or self._is_too_long(text):
             self._cut_short()
             return
@@ -135,7 +139,10 @@ class Answering:
                     await show(draft, None)
 
         record = await self._run(task, watch if show or request.stop else None)
-        if reply.text is None:
+        if record.error_code == "cancelled":
+            reply.prompt_tokens += self._model.count_prompt(task)
+            reply.completion_tokens += self._model.count_tokens(reply.text or "")
+        elif reply.text is None:
             written = record.values["text"] or ""
             reply.text = before_stop(written, request.stop)
             reply.truncated = task.truncated and reply.text == written
@@ -182,8 +189,9 @@ class Answering:
         return record
 
     def _is_too_long(self, text: str) -> bool:
-        limit, count = self._request.token_limit, self._model.count_tokens
-        return limit is not None and count is not None and count(text) > limit
+        """A model that writes keeps to the limit itself."""
+        limit = self._request.token_limit
+        return limit is not None and not self._model.can_write and self._model.count_tokens(text) > limit
 
     def _cut_short(self) -> None:
         """Half an object is of no use, so there is no content."""

@@ -39,7 +39,7 @@ def create_app(model: ServedModel, gate: Gate, max_queue: int) -> FastAPI:
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> Response:
-        return json_response({"status": "ok", "requests": places.taken, **model.engine.counts()})
+        return json_response({"status": "ok", "requests": places.taken, **model.thread.counts()})
 
     @app.exception_handler(ApiError)
     async def refuse(_: Request, error: ApiError) -> Response:

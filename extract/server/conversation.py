@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from unmask.engine.task import Message as Turn
+from unmask.engine.writing.prompt import INSTRUCTION, extraction_messages
 from unmask.pipelines.documents import valid_unicode
+from unmask.schemas.plan import Plan
 from unmask.server.request import Message
 
 
@@ -28,6 +30,12 @@ def dialogue(messages: Sequence[Message], instruction: str = "") -> list[Turn]:
         (role, valid_unicode("\n\n".join(text for _, text in run)))
         for role, run in groupby((turn for turn in turns if turn[1]), key=lambda turn: turn[0])
     ]
+
+
+def field_guide(plan: Plan) -> str:
+    """The automata enforce a schema's shape; only the prompt can tell the model what its fields mean."""
+    (_, system), _ = extraction_messages(plan.root, "")
+    return "Answer with one JSON object that has these fields." + system.removeprefix(INSTRUCTION)
 
 
 def _turns(messages: Sequence[Message]) -> Iterator[Turn]:

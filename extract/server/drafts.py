@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from unmask.engine.task import HoleView, Step, Task
 from unmask.pipelines import formats
 from unmask.schemas import validation
 from unmask.schemas.findings import is_within
-from unmask.schemas.plan import Kind, Node, Plan, Slot, Struct
+from unmask.schemas.plan import Array, Kind, Node, Plan, Slot, Struct
 from unmask.schemas.record import Record, Status
 
 
@@ -24,21 +24,41 @@ def json_text(plan: Plan, record: Record) -> str:
     return formats.to_json(validation.to_json(plan, record.values))
 
 
-def json_draft(task: Task, step: Step) -> Draft:
-    """The settled fields are those before the first open one, so that a streamed reply keeps their order."""
+def json_draft(task: Task, step: Step, can_write: bool) -> Draft:
     values = validation.to_json(task.plan, task.finish(step.draft).values)
     masked = [hole for hole in step.holes if hole.state == "masked"]
-    members = []
-    # Another window may find a better value, and the highest effort takes values back. With nothing masked,
-    # the record comes next: waiting for it lets an error have its HTTP status.
-    if masked and step.windows == 1 and task.settings.effort != "high":
-        for node in task.plan.root.fields:
-            if any(is_within(hole.field, node.name) for hole in masked) or not _is_sound(task, node, step):
-                break
-            if node.name in values:
-                members.append(f"{formats.to_json(node.name)}: {formats.to_json(values[node.name])}")
-    settled = "{" + ", ".join(members) if members else ""
-    return Draft(settled, formats.to_json(_with_proposals(task.plan.root, values, masked)))
+    settled = {
+        name: values[name] for name in _settled_fields(task, step, masked, can_write) if name in values
+    }
+    return Draft(
+        formats.to_json(settled).removesuffix("}") if settled else "",
+        formats.to_json(_with_proposals(task.plan.root, values, masked)),
+    )
+
+
+def _settled_fields(task: Task, step: Step, masked: Sequence[HoleView], can_write: bool) -> Iterator[str]:
+    """Only those before the first open one, so that a streamed reply keeps the schema's order."""
+    if step.windows > 1 or task.settings.effort == "high":
+        return  # another window may find a better value, and this effort takes values back
+    if not masked:
+        return  # the record is likely to come next, and an error should have its HTTP status if it can
+    for node in task.plan.root.fields:
+        if any(is_within(hole.field, node.name) for hole in masked) or not _is_sound(task, node, step):
+            return
+        # Rows are written one by one, and nothing after them is on the canvas until the last is.
+        if can_write and _has_rows(node) and not _is_followed(task.plan.root, node, step.holes[-1]):
+            return
+        yield node.name
+
+
+def _has_rows(node: Node) -> bool:
+    if isinstance(node, Struct):
+        return any(map(_has_rows, node.fields))
+    return isinstance(node, Array) and isinstance(node.item, Struct)
+
+
+def _is_followed(root: Struct, node: Node, last: HoleView) -> bool:
+    return any(is_within(last.field, later.name) for later in root.fields[root.fields.index(node) + 1 :])
 
 
 def _is_sound(task: Task, node: Node, step: Step) -> bool:

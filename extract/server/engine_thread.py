@@ -6,14 +6,11 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
+from unmask.engine.engine import Engine
 from unmask.engine.task import Task
 from unmask.schemas.record import Record, Status
 from unmask.schemas.validation import blank
-
-if TYPE_CHECKING:
-    from unmask.engine.engine import Engine
 
 Done = Callable[[Record], None]
 
@@ -27,10 +24,10 @@ class EngineThread:
         self._waiting: dict[Task, Done] = {}
         self._running: dict[Task, Done] = {}
         self._closed = False
-        loaded: Future[None] = Future()
+        loaded: Future[Engine] = Future()
         self._thread = threading.Thread(target=self._work, args=(load, loaded), name="engine", daemon=True)
         self._thread.start()
-        loaded.result()
+        self.engine = loaded.result()
 
     def counts(self) -> dict[str, int]:
         with self._changed:
@@ -56,14 +53,14 @@ class EngineThread:
             self._changed.notify()
         self._thread.join()
 
-    def _work(self, load: Callable[[], Engine], loaded: Future[None]) -> None:
+    def _work(self, load: Callable[[], Engine], loaded: Future[Engine]) -> None:
         # Loading on another thread would leave PyTorch with a second pool of workers, which slows the first.
         try:
             engine = load()
         except BaseException as error:
             loaded.set_exception(error)
             return
-        loaded.set_result(None)
+        loaded.set_result(engine)
         while not self._closed:
             try:
                 for task, record in engine.run(self._tasks()):

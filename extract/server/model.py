@@ -6,11 +6,10 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
-from unmask.engine.adapter import AdapterCard, adapter_folder
 from unmask.engine.catalog import describe
-from unmask.engine.hub import base_folder
+from unmask.engine.decoder import ChatTokenizer
+from unmask.engine.engine import Engine
 from unmask.engine.settings import Settings
 from unmask.engine.task import Step, Task
 from unmask.schemas.record import Record
@@ -20,27 +19,30 @@ from unmask.server.engine_thread import EngineThread
 _MOST_UNSENT_STEPS = 64
 
 
-@dataclass(frozen=True)
 class ServedModel:
-    label: str
-    can_write: bool
-    settings: Settings  # for requests that do not choose their own
-    engine: EngineThread
-    # For a model that copies values, and so writes no tokens of its own.
-    count_tokens: Callable[[str], int] | None = None
+    """`settings` are for the requests that do not choose their own."""
+
+    def __init__(self, label: str, settings: Settings, load: Callable[[], Engine]) -> None:
+        self.label, self.settings = label, settings
+        self.thread = EngineThread(load)
+        self.can_write = self.thread.engine.can_write
+        self._tokenizer = self.thread.engine._model.tokenizer
 
     @classmethod
     def load(cls, settings: Settings) -> ServedModel:
-        from unmask.engine.engine import Engine
-        from unmask.engine.tokens import Tokenizer
+        return cls(describe(settings.model).label, settings, lambda: Engine.load(settings))
 
-        info = describe(settings.model)
-        engine = EngineThread(lambda: Engine.load(settings))
-        if info.can_write:
-            return cls(info.label, True, settings, engine)
-        card = AdapterCard.read(adapter_folder(settings.model))
-        tokenizer = Tokenizer(base_folder(card.base, card.revision) / "tokenizer.json")
-        return cls(info.label, False, settings, engine, lambda text: len(tokenizer.ids(text)))
+    def close(self) -> None:
+        self.thread.close()
+
+    def count_tokens(self, text: str) -> int:
+        tokenizer = self._tokenizer
+        return len(tokenizer.encode(text) if isinstance(tokenizer, ChatTokenizer) else tokenizer.ids(text))
+
+    def count_prompt(self, task: Task) -> int:
+        """For a chat that was ended early, which the engine does not count."""
+        assert isinstance(self._tokenizer, ChatTokenizer) and task.messages is not None
+        return len(self._tokenizer.chat(task.messages))
 
     async def run(self, task: Task, watch: Callable[[Step], Awaitable[None]] | None = None) -> Record:
         """Cancelling this takes the task off the engine."""
@@ -53,7 +55,7 @@ class ServedModel:
                 loop.call_soon_threadsafe(arrived.set)
 
         task.on_step = post if watch else None
-        self.engine.submit(task, post)
+        self.thread.submit(task, post)
         try:
             while True:
                 await arrived.wait()
@@ -64,4 +66,4 @@ class ServedModel:
                     if watch:
                         await watch(event)
         finally:
-            self.engine.withdraw(task)
+            self.thread.withdraw(task)

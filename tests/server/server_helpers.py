@@ -10,12 +10,11 @@ from functools import cached_property
 import httpx
 import inceptionai
 import openai
-from engine_models import ScriptedModel, tokenizer
+from engine_models import ScriptedModel
 
 from unmask.engine.engine import Engine
 from unmask.engine.settings import Settings
 from unmask.server.app import create_app
-from unmask.server.engine_thread import EngineThread
 from unmask.server.gate import Gate
 from unmask.server.listening import Server, bind, url_of
 from unmask.server.model import ServedModel
@@ -164,7 +163,7 @@ class Client:
 @contextmanager
 def serving(served, gate=None, max_queue=64, grace_seconds=PATIENCE):
     ready = threading.Event()
-    with closing(served.engine), bind("127.0.0.1", 0) as listener:
+    with closing(served), bind("127.0.0.1", 0) as listener:
         client = Client(url_of(listener))
         client.server = Server(create_app(served, gate or Gate(), max_queue), ready.set, grace_seconds)
         thread = threading.Thread(target=client.server.run, args=([listener],))
@@ -181,8 +180,7 @@ def serving(served, gate=None, max_queue=64, grace_seconds=PATIENCE):
 @contextmanager
 def scripted_server(script=SCRIPT, sizes=None, **options):
     model = HeldModel(script, sizes)
-    engine = EngineThread(lambda: Engine(model, Settings()))
-    served = ServedModel("scripted", False, Settings(), engine, lambda text: len(tokenizer().ids(text)))
+    served = ServedModel("scripted", Settings(), lambda: Engine(model, Settings()))
     with serving(served, **options) as client:
         client.model = model
         try:

@@ -72,6 +72,8 @@ def test_the_examples_in_the_docs_run(real):
     ("arguments", "words"),
     [
         (["--api-key", ""], "not empty"),
+        (["--model", "mercury-2"], "hosted"),
+        (["--escalate", "other"], "No such option"),
         (["--locale", "nowhere"], "nowhere"),
         (["--model", "./absent"], "absent"),
     ],

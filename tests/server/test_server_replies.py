@@ -143,8 +143,11 @@ def test_temperature_and_seed_reach_the_engine(start, monkeypatch):
     monkeypatch.setattr(
         EngineThread, "submit", lambda *given: (seen.append(given[1].settings), submit(*given))
     )
-    start().post(structured(temperature=0.75, seed=7))
-    assert [(settings.temperature, settings.seed) for settings in seen] == [(0.75, 7)]
+    server = start()
+    for seed in (7, None, None):
+        server.post(structured(temperature=0.75, seed=seed))
+    assert (seen[0].temperature, seen[0].seed) == (0.75, 7)
+    assert seen[1].seed != seen[2].seed
 
 
 def test_max_tokens_is_exact_and_the_newer_name_wins(server):
