@@ -59,16 +59,19 @@ class Places:
 
     def _index(self, kind: Kind) -> dict[Any, list[Reading]]:
         """Each printed value, under what it is and under what it could be mistaken for."""
-        reader, *rivals = (
-            ValueReader(self.text, locale=locale, timezone=self._settings.timezone)
-            for locale in (self._settings.locale, *_RIVAL_LOCALES)
-        )
+        reader = ValueReader(self.text, locale=self._settings.locale, timezone=self._settings.timezone)
         index, position = defaultdict(list), 0
         for piece in _PIECE.finditer(self.text):
             if piece.start() >= position and (reading := reader.read(kind, *piece.span())):
-                position = reading.end
-                asked = rivals if reading.problem or kind is Kind.DATE else []
-                readings = [reading, *(rival.read(kind, *piece.span()) for rival in asked)]
-                for value in {each.value for each in readings if each} - {None}:
+                position, values = reading.end, {reading.value}
+                if reading.problem or kind is Kind.DATE:
+                    values |= self._meanings(kind, self.text[reading.start : reading.end])
+                for value in values - {None}:
                     index[value].append(reading)
         return index
+
+    def _meanings(self, kind: Kind, printed: str) -> set[Any]:
+        readers = (
+            ValueReader(printed, locale=rival, timezone=self._settings.timezone) for rival in _RIVAL_LOCALES
+        )
+        return {reading.value for reader in readers if (reading := reader.read(kind, 0, len(printed)))}
