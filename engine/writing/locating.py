@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, time
 from itertools import islice
 from typing import Any
 
@@ -38,11 +39,9 @@ class Locator:
     def place(self, node: Node, draft: Any, near: int | None = None) -> Any:
         """The draft with offsets. A value that is printed twice takes the place nearest to its row."""
         if isinstance(node, Struct):
-            return (
-                {child.name: self.place(child, draft.get(child.name), near) for child in node.fields}
-                if draft
-                else {}
-            )
+            return {
+                child.name: self.place(child, (draft or {}).get(child.name), near) for child in node.fields
+            }
         if isinstance(node, Array):
             items, after = [], near or 0
             for item in draft or ():
@@ -55,16 +54,22 @@ class Locator:
         places = self._places(node, draft)
         if not places:
             return self._zoned(draft)
-        place = places[0] if near is None else min(places, key=lambda each: self._distance(each.start, near))
+        place = self._nearest(places, near) if near else places[0]
         printed = self._text[place.start : place.end]
         # A pattern that picks printed text out of a longer passage does its job; a length only cuts.
         if draft.problem_code == OVERRULED and "pattern" not in node.rules and "format" not in node.rules:
             return replace(draft, text=printed, start=place.start, end=place.end)
         return Found(place.value, printed, place.start, place.end, draft.confidence, *place[3:])
 
-    def _distance(self, first: int, second: int) -> tuple[int, int]:
-        first, second = sorted((first, second))
-        return self._text.count("\n", first, second), second - first
+    def _nearest(self, places: list[Reading], near: int) -> Reading:
+        """By lines, and then by characters."""
+
+        def distance(place: Reading) -> tuple[int, int]:
+            first, second = sorted((place.start, near))
+            return self._text.count("\n", first, second), second - first
+
+        after = bisect_left(places, near, key=lambda place: place.start)
+        return min(places[max(after - 1, 0) : after + 1], key=distance)
 
     def _anchor(self, node: Node, draft: Any, after: int) -> Reading | None:
         """The next place of the item's rarest value."""
@@ -87,6 +92,8 @@ class Locator:
         places = [reading for reading in readings if reading.value == value and value is not None]
         if kind is Kind.DATETIME:
             places = [reading for reading in readings if self._shows(reading, value)] or places
+        elif kind is Kind.TIME:
+            places = [reading for reading in readings if _is_clock(reading, value)]
         elif kind is Kind.DATE and not places:
             places = [reading for reading in readings if self._has_digits_of(reading, value)]
         elif kind in NUMBER_KINDS and not places and re.search("[.,]", found.text):
@@ -130,7 +137,7 @@ class Locator:
             [each for each in self._readings(kind) if each.start < reading.end and reading.start < each.end]
             for kind in (Kind.DATE, Kind.TIME)
         )
-        return any(each.value and each.value.replace(tzinfo=None) == moment.time() for each in clock) and any(
+        return any(_is_clock(each, moment.time()) for each in clock) and any(
             each.value == moment.date() or self._has_digits_of(each, moment) for each in day
         )
 
@@ -138,6 +145,10 @@ class Locator:
         if isinstance(found.value, datetime) and not found.value.tzinfo and self._timezone:
             return replace(found, value=found.value.replace(tzinfo=load_timezone(self._timezone)))
         return found
+
+
+def _is_clock(reading: Reading, clock: time) -> bool:
+    return reading.value is not None and reading.value.replace(tzinfo=None) == clock.replace(tzinfo=None)
 
 
 def cells(node: Node, draft: Any) -> Iterator[tuple[Slot, Found]]:
