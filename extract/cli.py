@@ -16,7 +16,8 @@ from unmask import exits
 from unmask.schemas.errors import UnmaskError
 from unmask.terminal import printable, say
 
-_IN_MODULES = ("extract", "eval")  # each is `NAME_command` in `NAME_command.py`
+# Each is `NAME_command` in `NAME_command.py`.
+_IN_MODULES = ("extract", "eval", "review", "tune", "schema", "serve")
 
 
 class _Commands(click.Group):

@@ -1,6 +1,7 @@
 """Opening outputs, listing their documents, and finding their sources again."""
 
 import shutil
+import sys
 
 import polars
 import pytest
@@ -151,3 +152,9 @@ def test_a_page_loaded_before_another_run_cannot_save(from_rows, review):
     client.reload()
     assert client.about["documents"] == 2
     assert client.call("documents/0/accept", {"form": document["extracted"]}, run=earlier)[0] == 409
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_not_utf8_is_found_and_saved_as_text(from_files, review, labels):
+    client = review(from_files({"caf\udce9.txt": ORDER}))
+    assert client.accept(client.document("caf"))["saved"] and labels_in(labels)[0]["text"] == ORDER
