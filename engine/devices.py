@@ -37,7 +37,7 @@ def pick_precision(device: torch.device) -> torch.dtype:
         if name not in _PRECISIONS:
             raise UsageError(f"{PRECISION_VARIABLE} must be one of {', '.join(_PRECISIONS)}, not {name!r}")
         if name == "int8" and not _has_int8(device):
-            raise UsageError(f"{PRECISION_VARIABLE}=int8 needs a CPU with VNNI instructions")
+            raise UsageError(f"{PRECISION_VARIABLE}=int8 needs an x86 CPU with AVX2")
         return _PRECISIONS[name]
     return float_precision(device)
 
@@ -54,9 +54,11 @@ def float_precision(device: torch.device) -> torch.dtype:
 
 
 def _has_int8(device: torch.device) -> bool:
-    """Without VNNI, sums of 8-bit products saturate."""
-    has_vnni = _cpu_has("avx512_vnni") or _cpu_has("avx_vnni")
-    return device.type == "cpu" and torch.backends.mkldnn.is_available() and has_vnni
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and _cpu_has("avx2")
+
+
+def has_vnni() -> bool:
+    return _cpu_has("avx512_vnni") or _cpu_has("avx_vnni")
 
 
 def _cpu_has(feature: str) -> bool:

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from unmask.engine.devices import has_vnni
+
 _MIXED_CHANNELS = 32
+# Not 127: in bfloat16 a quotient can round up past the range.
+_LARGEST = 126
+# Without VNNI two products are summed in 16 bits, which a larger weight could overflow.
+_LARGEST_WITHOUT_VNNI = 63
 
 
 class Projection(nn.Module):
@@ -18,6 +26,7 @@ class Projection(nn.Module):
         self.lora_down: nn.Parameter | None = None
         self.lora_up: nn.Parameter | None = None
         self._integers: _Integers | None = None
+        self._transposed: _Integers | None = None
 
     def add_lora(self, rank: int) -> None:
         outputs, inputs = self.weight.shape
@@ -34,14 +43,37 @@ class Projection(nn.Module):
         self._integers = _Integers(self.weight.data, activations)
         self.weight.data = self.weight.new_empty(0, dtype=activations)
 
+    def quantise_for_training(self) -> None:
+        """Each call rounds the weight another way, so that the adapter cannot learn one way's errors."""
+        self._integers = _Integers(self.weight.data, self.weight.dtype, shuffle=True)
+        if self.lora_down is not None:
+            self._transposed = _Integers(self.weight.data.T, self.weight.dtype, shuffle=True)
+
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.weight.dtype)
-        if self._integers is not None:
-            return self._integers(x)
-        y = F.linear(x, self.weight)
+        y: Tensor
+        if self._integers is None:
+            y = F.linear(x, self.weight)
+        elif x.requires_grad:
+            y = _FrozenProduct.apply(x, self._integers, self._transposed)
+        else:
+            y = self._integers(x)
         if self.lora_down is None or self.lora_up is None:
             return y
         return y.addmm_(F.linear(x, self.lora_down.to(x.dtype)), self.lora_up.to(x.dtype).T)
+
+
+class _FrozenProduct(torch.autograd.Function):
+    """Takes the gradient of the exact product, in integers too."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: _Integers, transposed: _Integers) -> Tensor:
+        context.transposed = transposed
+        return weight(x)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.transposed(gradients[0]), None, None
 
 
 class _Integers:
@@ -51,17 +83,20 @@ class _Integers:
     factors spreads them over their neighbours and leaves the product as it was.
     """
 
-    def __init__(self, weight: Tensor, activations: torch.dtype) -> None:
+    def __init__(self, weight: Tensor, activations: torch.dtype, *, shuffle: bool = False) -> None:
         rotation = torch.ones(1, 1)
         while len(rotation) < _MIXED_CHANNELS and weight.shape[1] % (2 * len(rotation)) == 0:
             rotation = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), rotation)
+        if shuffle:
+            rotation *= torch.randn(len(rotation), 1).sign()
         self._rotation = rotation.to(activations)
-        integers, scales = _in_8_bits(weight, rotation / len(rotation))
+        largest = _LARGEST if has_vnni() else _LARGEST_WITHOUT_VNNI
+        integers, scales = _in_8_bits(weight, rotation / len(rotation), largest)
         self._weight = torch.ops.onednn.qlinear_prepack(integers, None)
         self._scales, self._zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.int64)
 
     def __call__(self, x: Tensor) -> Tensor:
-        integers, scales = _in_8_bits(x, self._rotation)
+        integers, scales = _in_8_bits(x, self._rotation, _LARGEST)
         unsigned = integers.view(torch.uint8).bitwise_xor_(128)
         weight = self._weight, self._scales, self._zeros
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
@@ -70,8 +105,8 @@ class _Integers:
         return y.mul_(scales)
 
 
-def _in_8_bits(x: Tensor, rotation: Tensor) -> tuple[Tensor, Tensor]:
+def _in_8_bits(x: Tensor, rotation: Tensor, largest: int) -> tuple[Tensor, Tensor]:
     mixed = (x.reshape(-1, len(rotation)) @ rotation).view(x.shape)
-    # Not 127: in bfloat16 a quotient can round up past the range.
-    scales = mixed.abs().amax(1, keepdim=True).clamp_(min=1e-8) / 126
+    peaks = torch.maximum(mixed.amax(1, keepdim=True), mixed.amin(1, keepdim=True).neg_())
+    scales = peaks.clamp_(min=1e-20) / largest
     return mixed.div_(scales).round_().to(torch.int8), scales

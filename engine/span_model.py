@@ -63,6 +63,7 @@ class SpanModel(nn.Module):
         super().__init__()
         self.card, self.encoder, self.tokenizer = card, encoder, tokenizer
         self.scribe = Scribe(tokenizer, card.sizes)
+        self.precision = torch.float32
         for projection in encoder.projections(card.first_layer):
             projection.add_lora(card.rank)
         self.head = SpanHead(encoder.shape.hidden_size, card.sizes.span)
@@ -114,6 +115,7 @@ class SpanModel(nn.Module):
 
         `merge` folds the adapter into them, after which the model is faster and cannot be trained.
         """
+        self.precision = precision
         floats = float_precision(device) if precision is torch.int8 else precision
         for projection in self.encoder.projections():
             if merge:

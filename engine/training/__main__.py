@@ -20,7 +20,7 @@ from unmask.engine.training.lessons import Lesson, LessonWriter
 from unmask.engine.training.trainer import STATE_FILE, Trainer
 from unmask.schemas.errors import SchemaError, UnmaskError
 
-VALIDATION_ROWS = 200
+VALIDATION_ROWS = 400
 
 
 def lessons_from(corpus: Corpus, model: SpanModel) -> Iterator[Lesson]:

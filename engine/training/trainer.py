@@ -23,6 +23,7 @@ STEP_TOKENS = 900
 WARMUP_STEPS = 30
 DECAY_SHARE = 0.4  # the rate falls to a tenth over this last part of the run
 AVERAGE_STEPS = 100
+ROUNDING_STEPS = 40
 SAVE_SECONDS = 120
 RATES = {
     "lora_down": 1.1e-3,
@@ -97,7 +98,11 @@ class Trainer:
         """Trains until this folder's run has seen `budget` tokens, or until `stop`."""
         losses: dict[str, list[float]] = defaultdict(list)
         since, tokens_then = time.monotonic(), self.tokens
+        first_step = self.steps
         while self.tokens < budget and not stop():
+            if self.model.precision is torch.int8 and (self.steps - first_step) % ROUNDING_STEPS == 0:
+                for projection in self.model.encoder.projections():
+                    projection.quantise_for_training()
             batch = [next(lessons)]
             while sum(lesson.request.size for lesson in batch) < STEP_TOKENS:
                 batch.append(next(lessons))
