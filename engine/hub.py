@@ -130,7 +130,10 @@ class ModelFiles:
             raise ValueError(f"it has no revision {self._revision}") from None
         except Exception as error:  # the hub's client raises its own errors, its HTTP library's and OSError
             offline = isinstance(error, errors.LocalEntryNotFoundError)
-            if isinstance(error, errors.EntryNotFoundError) and not offline:
+            # A mirror's 404 lacks the hub's own header, so the client takes it for a failed connection.
+            answer = getattr(error.__cause__, "response", None)
+            is_absent = isinstance(error, errors.EntryNotFoundError) and not offline
+            if is_absent or getattr(answer, "status_code", None) == 404:
                 return None
             raise UnfinishedError(
                 f"could not download {name} of {self._repository} ({type(error).__name__}). Check the name "

@@ -57,7 +57,8 @@ class Locator:
         place = self._nearest(places, near) if near else places[0]
         printed = self._text[place.start : place.end]
         # A pattern that picks printed text out of a longer passage does its job; a length only cuts.
-        if draft.problem_code == OVERRULED and "pattern" not in node.rules and "format" not in node.rules:
+        is_picked = node.kind in (Kind.DATE, Kind.DATETIME) or node.rules.keys() & {"pattern", "format"}
+        if draft.problem_code == OVERRULED and not is_picked:
             return replace(draft, text=printed, start=place.start, end=place.end)
         return Found(place.value, printed, place.start, place.end, draft.confidence, *place[3:])
 

@@ -55,6 +55,9 @@ def read_hole(
 
 def _bent(slot: Slot, many: bool, picks: Sequence[Pick], vocabulary: Vocabulary) -> Iterator[int]:
     """Where the rules, and not the type, changed a number, or made a string end sooner or later."""
+    if slot.kind in (Kind.DATE, Kind.DATETIME):  # the digits of 12/03 also fit a year
+        wishes = [b"" if pick.overruled is None else vocabulary.pieces[pick.overruled] for pick in picks]
+        yield from (at for at, wish in enumerate(wishes) if wish.startswith((b"/", b".")))
     if all(pick.overruled is None for pick in picks) or not (unruled := unruled_automaton(slot, many=many)):
         return
     state = unruled.start

@@ -71,7 +71,7 @@ def _with_models(
         return dataset.map_batches(
             ModelActor,
             fn_constructor_args=(model,),
-            batch_size=None,
+            batch_size=1,  # Ray insists on a size where there are GPUs
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(size=capacity.models, max_tasks_in_flight_per_actor=2),
             num_cpus=capacity.model_cpus,

@@ -60,7 +60,7 @@ def test_training_teaches_values_and_rows_of_unseen_documents(tmp_path):
     lessons = (
         LessonWriter(harvest(n), tokenizer(), model.scribe, random.Random(n)).write() for n in count(11)
     )
-    Trainer(model, tmp_path).run(filter(None, lessons), 30_000, print, lambda: False)
+    Trainer(model, tmp_path, pace=3).run(filter(None, lessons), 30_000, print, lambda: False)
     assert before < 40 < 90 < f1()
 
 

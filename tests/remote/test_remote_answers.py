@@ -82,7 +82,7 @@ def test_the_document_and_the_locale_settle_day_and_month_and_not_the_models_gue
     assert due("Due 04/03/2025", locale="en_US").values == {"due": date(2025, 4, 3)}
     assert due("Due 04/03/2025", locale="en_GB").values == {"due": date(2025, 3, 4)}
     assert due("Due 04/03/2025, sent 25/02/2025").values == {"due": date(2025, 3, 4)}
-    assert due("Sent 04/03/2025, due 3 April 2025", locale="en_GB").evidence[0].text == "3 April 2025"
+    assert due("Ordered 25/02/2025, sent 04/03/2025, due 3 April 2025").evidence[0].text == "3 April 2025"
 
 
 def test_a_time_without_a_zone_needs_one():

@@ -10,6 +10,7 @@ from unmask.cli import main
 from unmask.engine.adapter import AdapterCard
 from unmask.engine.canvas import CANVAS_VERSION
 from unmask.engine.span_model import SpanModel
+from unmask.engine.training import tuning
 from unmask.tuning_display import TuningDisplay
 from unmask.tuning_job import hold_out
 
@@ -26,6 +27,7 @@ def allotment(tmp_path, monkeypatch):
         return model
 
     monkeypatch.setattr(SpanModel, "untrained", untrained)
+    monkeypatch.setattr(tuning, "PACE", 3)  # the heads start from nothing
     monkeypatch.chdir(tmp_path)
     start = tiny_model()
     start.save(tmp_path / "start", start.adapter())

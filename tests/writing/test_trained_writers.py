@@ -44,7 +44,11 @@ def test_a_real_model_extracts_from_simple_documents():
     cases = [
         (people, "Maria Lopez is 34 years old and lives in Madrid.", ["Maria Lopez", 34, "Madrid"]),
         (people, "Tom Baker, 58, moved to Leeds last year.", ["Tom Baker", 58, "Leeds"]),
-        (invoice, "Invoice number: INV-2041\nDate: March 3, 2024\nTotal: $1,250.00", ["INV-2041", date(2024, 3, 3), 1250]),
+        (
+            invoice,
+            "Invoice number: INV-2041\nDate: March 3, 2024\nTotal: $1,250.00",
+            ["INV-2041", date(2024, 3, 3), 1250],
+        ),
     ]
     tasks = [Task(plan, text, Settings(), expected) for plan, text, expected in cases]
     for task, record in real_engine().run(tasks):
@@ -73,8 +77,8 @@ def train(writer, chance, steps):
     model, encode = writer.model.requires_grad_(), writer.tokenizer.encode
     matrices = [weights for weights in model.layers.parameters() if weights.ndim == 2]
     optimizers = [
-        torch.optim.Muon(matrices, 0.04, weight_decay=0, momentum=0.8),
-        torch.optim.Adam([model.embedding, model.head], 0.04, betas=(0.8, 0.95)),
+        torch.optim.Muon(matrices, 0.015, weight_decay=0, momentum=0.8),
+        torch.optim.Adam([model.embedding, model.head], 0.015, betas=(0.8, 0.95)),
     ]
     schedules = [torch.optim.lr_scheduler.LinearLR(each, 1.0, 0.05, steps) for each in optimizers]
     canvas = Canvas(TOY.root, writer, writer.limits)
@@ -105,15 +109,24 @@ def train(writer, chance, steps):
 
 def test_a_diffusion_decoder_trained_here_is_right_in_fewer_steps_than_tokens(tmp_path):
     system = extraction_messages(TOY.root, "")[0][1]
-    scaffold = ['{\n  "name":', '\n  "city":', '\n  "age":', ' "', '",', " null", "system", "user", "assistant"]
+    scaffold = [
+        '{\n  "name":',
+        '\n  "city":',
+        '\n  "age":',
+        ' "',
+        '",',
+        " null",
+        "system",
+        "user",
+        "assistant",
+    ]
     words = (*FIRST, *LAST, *CITIES, *scaffold, system)
     writer = Writer(tiny_checkpoint(tmp_path, "llada", words=words, std=0.1))
-    train(writer, random.Random(0), 200)
+    train(writer, random.Random(0), 400)
     examples = [toy_example(random.Random(seed)) for seed in range(1, 31)]
     steps = []
     tasks = [Task(TOY, text, Settings(), record, steps.append) for text, record, _ in examples]
     right = sum(record.values == task.key for task, record in Engine(writer, Settings()).run(tasks))
     tokens = sum(len(writer.tokenizer.encode(hole)) for *_, holes in examples for hole in holes)
-    print(right, len(steps), tokens)
     assert right >= 28
     assert len(steps) < tokens / 3

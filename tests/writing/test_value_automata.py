@@ -82,9 +82,9 @@ def test_a_pattern_beyond_an_automaton_forbids_no_valid_string(pattern, monkeypa
 
 def test_only_days_of_the_calendar_are_dates():
     automaton = hole(Kind.DATE)
-    for year, month, day in product((0, 1900, 2000, 2023, 2024), range(14), range(33)):
+    for year, month, day in product((0, 303, 1900, 2000, 2023, 2024, 3032), range(14), range(33)):
         try:
-            exists = bool(date(year, month, day))
+            exists = 1000 <= date(year, month, day).year < 3000
         except ValueError:
             exists = False
         assert allows(automaton, f' "{year:04}-{month:02}-{day:02}",') == exists

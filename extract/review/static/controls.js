@@ -71,8 +71,9 @@ function text(label, onSet) {
 
 function segments(options, label, onSet) {
   const name = `options-${groups++}`;
+  // Not `change`: taking the focus redraws the form, and that undoes the tick before it is reported.
   const radios = options.map((option) =>
-    element("input", { type: "radio", name, onchange: () => onSet(option) }),
+    element("input", { type: "radio", name, onclick: () => onSet(option) }),
   );
   const labels = radios.map((radio, index) => element("label", {}, radio, options[index]));
   return {
