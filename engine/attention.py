@@ -101,5 +101,6 @@ def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """On a CPU in bfloat16, plain products are about twice as fast as the fused kernel."""
     if query.is_cpu and query.dtype is torch.bfloat16 and query.shape[1] * key.shape[1] > _SMALL:
         return ((query * query.shape[2] ** -0.5) @ key.transpose(1, 2)).softmax(-1) @ value
-    exact = (t[None].float() if t.is_cpu else t[None] for t in (query, key, value))
-    return F.scaled_dot_product_attention(*exact)[0].to(query.dtype)
+    precision = query.dtype
+    query, key, value = (t[None].float() if t.is_cpu else t[None] for t in (query, key, value))
+    return F.scaled_dot_product_attention(query, key, value)[0].to(precision)

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from unmask.engine.attention import Band, Sequences
-from unmask.engine.transfers import to_device
+from unmask.engine.transfers import split_apart, to_device
 
 
 @dataclass(eq=False)
@@ -86,10 +86,9 @@ class Pack:
 
     def fill_caches(self) -> None:
         if self._documents:
-            # Copies, so that one document's cache does not keep the whole batch alive.
             lengths = [len(segment.ids) for segment in self._documents]
-            parts = torch.split_with_sizes_copy(torch.stack(self._layers, dim=1), lengths)
-            for segment, part in zip(self._documents, parts, strict=True):  # type: ignore[arg-type]
+            parts = split_apart(torch.stack(self._layers, dim=1), lengths)
+            for segment, part in zip(self._documents, parts, strict=True):
                 segment.cache.memory = part
 
 

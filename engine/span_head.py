@@ -15,7 +15,7 @@ from unmask.engine.answer_head import AnswerHead
 from unmask.engine.sheets import Place, Stack, WindowKeys
 from unmask.engine.span_search import IMPOSSIBLE, SpanScores
 from unmask.engine.tokens import Tokens
-from unmask.engine.transfers import to_device
+from unmask.engine.transfers import split_apart, to_device
 from unmask.engine.word_match import MATCH_FEATURES
 
 WIDTH = 128
@@ -83,13 +83,10 @@ class SpanHead(nn.Module):
         ]
         around = [keys.roll(1, 0) * follows, keys, (keys * follows).roll(-1, 0)]
         keys = keys + self.neighbours(torch.cat(around, dim=1))
-        # Copies, so that one window does not keep the whole batch alive.
-        parts = torch.split_with_sizes_copy(
-            torch.cat([keys, self.answers.read(states), words], dim=1), lengths
-        )
+        parts = split_apart(torch.cat([keys, self.answers.read(states), words], dim=1), lengths)
         return [
             WindowKeys(tokens, part, part[:, : 3 * WIDTH])
-            for tokens, part in zip(windows, parts, strict=True)  # type: ignore[arg-type]
+            for tokens, part in zip(windows, parts, strict=True)
         ]
 
     def judge(self, stack: Stack, places: list[list[Place]]) -> Tensor:

@@ -21,3 +21,8 @@ def to_host(tensors: Sequence[Tensor]) -> list[Tensor]:
         flat = torch.empty(len(flat), pin_memory=True).copy_(flat)
     parts = flat.cpu().split([tensor.numel() for tensor in tensors])
     return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
+
+
+def split_apart(tensor: Tensor, lengths: Sequence[int]) -> list[Tensor]:
+    """Copies, made by one kernel, so that one part does not keep the whole batch alive."""
+    return list(torch.ops.aten.split_with_sizes_copy(tensor, lengths))

@@ -35,7 +35,7 @@ class _Portions:
 
     def take(self, count: int) -> Iterator[list[Document]]:
         while count:
-            chunk = self._rest or next(self._chunks, None)
+            chunk: list[Document] | None = self._rest if self._rest else next(self._chunks, None)
             if chunk is None:
                 self.exhausted = True
                 return

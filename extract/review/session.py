@@ -90,7 +90,7 @@ class Session:
         row, root = self._row(index), self._results.plan.root
         source = self._sources.find(row)
         document = source.document or MappedText("")
-        text = source.document and document.text
+        text = document.text if source.document else None
         form, has_shifted = model_form(root, row, text)
         with self._lock:
             self._accepted.refresh()

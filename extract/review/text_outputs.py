@@ -32,7 +32,8 @@ _FAULTS = (ValueError, TypeError, ArithmeticError, RecursionError, pa.ArrowExcep
 def read_text_output(location: Location, plan: Plan) -> pa.Table:
     """Only the columns that the file has."""
     schema = pa.schema([*arrow_fields(plan), *VERDICT, *_TEXTS, ("_row", pa.int64())])
-    batches, ids, present = [], [], set()
+    batches, ids = [], []
+    present: set[str] = set()
     try:
         with location.open() as file:
             lines = read_lines(file)

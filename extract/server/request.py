@@ -119,7 +119,7 @@ class ChatRequest(_Part):
     messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
     response_format: ResponseFormat = ResponseFormat(type="text")
     tools: list[Tool] = Field([], max_length=MAX_TOOLS, fail_fast=True)
-    tool_choice: ToolChoice = ToolChoice()
+    tool_choice: ToolChoice = ToolChoice(names=[])
     reasoning_effort: Literal["instant", "low", "medium", "high"] | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)

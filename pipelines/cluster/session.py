@@ -82,7 +82,7 @@ def _connect(address: str) -> None:
     try:
         if where := _ADDRESS.fullmatch(address):  # Ray itself would keep trying for many minutes
             socket.create_connection((where["host"], int(where["port"])), _CONNECT_SECONDS).close()
-        ray.init(address, **_QUIET, **({"include_dashboard": False} if address == "local" else {}))
+        ray.init(address, **_QUIET, include_dashboard=False if address == "local" else None)
     except (OSError, OverflowError, RuntimeError, ray.exceptions.RayError) as error:
         advice = "check the address, or use --ray local for a new cluster on this machine"
         raise UnfinishedError(f"cannot reach a Ray cluster at {address} ({error}); {advice}") from error

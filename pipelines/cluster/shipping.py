@@ -61,7 +61,7 @@ class PackedPlan:
         if self.files:
             sys.path.insert(0, str(root))
             importlib.invalidate_caches()
-        if self.reference is None:
+        if self.pickled is not None:
             return replace(self.plan, model=cloudpickle.loads(self.pickled))
         model, source = import_class(f"{root}/{self.reference}")
         return replace(self.plan, model=model, model_source=source)

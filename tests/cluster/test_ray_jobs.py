@@ -104,7 +104,17 @@ def test_a_cluster_goes_on_from_a_local_run_with_the_same_rows(cluster, monkeypa
 
     with monkeypatch.context() as patch:
         forbid_reading_here(patch)
-        options = ["-s", "name", "-o", "out/", "--prune", "--labels", "labels.jsonl", "--ray", cluster.address]
+        options = [
+            "-s",
+            "name",
+            "-o",
+            "out/",
+            "--prune",
+            "--labels",
+            "labels.jsonl",
+            "--ray",
+            cluster.address,
+        ]
         result = CliRunner().invoke(main, ["extract", "inbox", *options])
     assert (result.exit_code, result.stdout) == (1, ""), result.stderr
     assert "5 ok, 1 empty, 2 error; 1 unchanged; 2 identical to another; 1 removed" in result.stderr
