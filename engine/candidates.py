@@ -23,9 +23,10 @@ NEGLIGIBLE = 1e-3  # of the best legal span's probability
 RUNNER_UP = 0.05  # the least probability of a value that replaces a rejected one
 LIST_THRESHOLD = 0.35
 LIST_FLOOR = 0.15
-NULLW = 1.0
-SPREAD = 2
-MINP = 0
+# The model is not told which fields the schema insists on. A quarter of its training's fields are absent, and
+# perhaps a twentieth of such fields are: these are the log-odds between the two.
+EXPECTED = 1.8
+SPREAD = 2  # legal spans that together are this much likelier than null beat it, though none does alone
 CLAIM = 0.9  # the share of a span's odds that it loses to a field that is sure of it
 
 Floats = NDArray[np.float64]
@@ -81,8 +82,9 @@ class Candidates:
         by_start, logits = self._by_start, self._logits
         if link is not None:
             by_start, logits = by_start + link, logits + link[self._first]
-        total = np.logaddexp(0, np.logaddexp.reduce(by_start))
-        chances, null = np.exp(logits - total), float(np.exp(-total))
+        absent = -EXPECTED if self.hole.expected and self._passage.stretch.is_whole else 0
+        total = np.logaddexp(absent, np.logaddexp.reduce(by_start))
+        chances, null = np.exp(logits - total), float(np.exp(absent - total))
         for pick in taken:
             chances[(self._first <= pick.last) & (pick.first <= self._last)] = 0
 
@@ -111,11 +113,8 @@ class Candidates:
             near = self._overlapping(indexes[0])
             near[indexes] = True
             support = float(chances[near].sum())
-            if (
-                replaced
-                or (own(indexes) > MINP and support > max(null * NULLW, unfit * RUNNER_UP))
-                or 1 - unfit - null > SPREAD * max(null, unfit)
-            ):
+            is_spread = 1 - unfit - null > SPREAD * max(null, unfit)
+            if replaced or support > max(null, unfit * RUNNER_UP) or is_spread:
                 return self._pick(indexes[0], own(indexes)), own(indexes)
         if unfit > 0.5:
             index = int(np.where(illegal, chances, 0).argmax())
@@ -123,7 +122,7 @@ class Candidates:
         return None, null
 
     def all(self) -> list[Pick]:
-        """The legal spans that are likelier than not, without overlaps, in reading order."""
+        """The legal spans whose places pass the threshold, without overlaps, in reading order."""
         chances = np.exp(-np.logaddexp(0, -self._logits))
         picks: list[Pick] = []
         ranked = np.argsort(-chances, kind="stable")
@@ -142,6 +141,11 @@ class Candidates:
                     picks.append(pick)
                 chances[self._overlapping(legal)] = 0
         return sorted(picks, key=lambda pick: pick.first)
+
+    def presence(self, pick: Pick) -> float:
+        """For a list or a column: the probability that one of its values stands at this place."""
+        near = (self._first <= pick.last) & (pick.first <= self._last)
+        return min(float(np.exp(-np.logaddexp(0, -self._logits[near])).sum()), 1)
 
     def _overlapping(self, index: int) -> NDArray[np.bool_]:
         return (self._first <= self._last[index]) & (self._first[index] <= self._last)

@@ -22,6 +22,7 @@ class Hole:
     description: str
     many: bool = False  # a list of values
     column: bool = False  # a copied cell: found for all rows at once, then linked to its row
+    expected: bool = False  # the schema allows neither it nor an object around it to be missing
 
     @property
     def judged(self) -> bool:
@@ -76,21 +77,23 @@ def _form(struct: Struct, path: Path, table: Array | None) -> Form:
     holes: list[Hole] = []
     tables: list[Form] = []
 
-    def visit(node: Node, path: Path, about: str) -> None:
+    def visit(node: Node, path: Path, about: str, expected: bool) -> None:
+        expected = expected and node.required and not node.nullable
         item = node.item if isinstance(node, Array) else node
         description = node.description or item.description
         if isinstance(node, Array) and isinstance(item, Struct):
             tables.append(_form(item, path, node))
         elif isinstance(item, Struct):
             for child in item.fields:
-                visit(child, (*path, child.name), description)
+                visit(child, (*path, child.name), description, expected)
         elif item.kind is not Kind.CONST:
             name = " ".join(in_words(part) for part in path)
             if table is not None:
                 name = f"{in_words(table.name)}, {name}"
             is_column = table is not None and item.kind is not Kind.CHOICE
-            holes.append(Hole(path, item, name, description or about, isinstance(node, Array), is_column))
+            many = isinstance(node, Array)
+            holes.append(Hole(path, item, name, description or about, many, is_column, expected and not many))
 
     for node in struct.fields:
-        visit(node, (node.name,), table.description if table is not None and not holes else "")
+        visit(node, (node.name,), table.description if table is not None and not holes else "", True)
     return Form(path, tuple(holes), tuple(tables))

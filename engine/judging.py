@@ -11,9 +11,13 @@ from unmask.engine.candidates import RUNNER_UP, Floats
 from unmask.engine.holes import Hole
 from unmask.schemas.record import Found
 
+OPTION_THRESHOLD = 0.5
+NULLBIAS = 0
+
 
 def answer_chances(hole: Hole, logits: Floats) -> Floats:
     """A probability for each of `hole.answers`."""
+    logits = logits + NULLBIAS * np.array([a is None for a in hole.answers])
     return np.exp(-np.logaddexp(0, -logits) if hole.many else logits - np.logaddexp.reduce(logits))
 
 
@@ -39,7 +43,7 @@ def judge(hole: Hole, chances: Floats, rejected: Collection[Any] = ()) -> Found 
         return Found(answer, text, None, None, min(float(chances[index]), 1))
 
     if hole.many:
-        return [found(index) for index in np.flatnonzero(chances > 0.5).tolist()]
+        return [found(index) for index in np.flatnonzero(chances > OPTION_THRESHOLD).tolist()]
     ranked: list[int] = np.argsort(-chances, kind="stable").tolist()
     best = ranked[0]
     if hole.answers[best] in rejected:

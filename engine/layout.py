@@ -27,6 +27,11 @@ class Gap(IntEnum):
     LINE = 3
 
 
+def joints_between_numbers() -> list[int]:
+    """The joints from an amount or a date to the number beside it, or back."""
+    return [1 + 9 * gap + 3 * left + right for gap in range(3) for left, right in ((1, 2), (2, 1), (2, 2))]
+
+
 def describe_layout(
     shapes: NDArray[np.int64], gaps: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], NDArray[np.int16], NDArray[np.int64]]:

@@ -37,6 +37,7 @@ EFFORTS = {
     "high": Effort(5, 0.9, remasks=2),
 }
 REMASKED_AT_ONCE = 4
+ROWCLAIM = 1
 
 
 @dataclass(frozen=True)
@@ -99,12 +100,14 @@ class Refinement:
         scores = yield self._canvases(
             {*holes, *(hole for table in tables for hole in self._table_holes[table])}
         )
-        for table in tables:
-            self.rows[table] = self._find_rows(table, scores)
-        yield from self._judge_cells(tables)
         proposals = {hole: self._propose(hole, scores) for hole in holes}
         for hole in sorted(holes, key=lambda hole: -proposals[hole].confidence):
             proposals[hole] = self._give_way(hole, scores, self.committed | proposals)
+        held = self.committed | proposals
+        singles = [pick for hole in held if not hole.many for pick in held[hole].picks]
+        for table in tables:
+            self.rows[table] = self._find_rows(table, scores, singles if ROWCLAIM else [])
+        yield from self._judge_cells(tables)
         return proposals
 
     def _give_way(
@@ -201,9 +204,11 @@ class Refinement:
         assert isinstance(spans, Shortlist)
         return Candidates(hole, spans, self.passage)
 
-    def _find_rows(self, table: Form, scores: Mapping[Line, Scores]) -> list[Row]:
+    def _find_rows(self, table: Form, scores: Mapping[Line, Scores], claimed: Sequence[Pick]) -> list[Row]:
         if table.columns:
             columns = [self._candidates(hole, scores) for hole in table.columns]
+            for column in columns:
+                column.discount([pick for pick in claimed if pick.found.confidence > column.presence(pick)])
             return find_rows(columns, self._link, self._rejected)
         return [
             Row(None, values={table.holes[0]: [found] if table.holes[0].many else found})

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 from unmask.engine.candidates import Candidates, Floats, Pick
@@ -15,6 +16,7 @@ from unmask.schemas.record import Found
 _QUOTE_BEFORE, _QUOTE_AFTER = 5, 20
 _MOST_ANCHORS = 4
 MERIT = 0.35
+ROW_THRESHOLD = 0.0
 EXTRA = 0.7
 
 Value = Found | list[Found] | None
@@ -25,6 +27,7 @@ Linker = Callable[[Candidates, Sequence[Pick], Candidates], Floats]
 @dataclass(eq=False)
 class Row:
     anchor: Pick | None  # None in a table that has only judged columns
+    presence: float = 1.0  # the probability that it is a row at all
     picks: dict[Hole, Pick] = field(default_factory=dict)
     values: dict[Hole, Value] = field(default_factory=dict)
     links: dict[Hole, Floats] = field(default_factory=dict)  # for the lists inside it, by first token
@@ -72,7 +75,7 @@ def _fill(
     rejected: Mapping[Hole, Collection[Any]],
 ) -> list[Row]:
     anchors = picks[anchor.hole]
-    rows = [Row(pick, {anchor.hole: pick}) for pick in anchors]
+    rows = [Row(pick, picks={anchor.hole: pick}) for pick in anchors]
     links = {column: link(anchor, anchors, column) for column in columns if column is not anchor}
     singles = [column for column in links if not column.hole.many]
     for index, row in enumerate(rows):
@@ -85,9 +88,15 @@ def _fill(
                 pick, _ = column.best(rejected.get(column.hole, ()), links[column][index], taken)
             if pick:
                 row.picks[column.hole] = pick
-        row.values = {hole: [pick.found] if hole.many else pick.found for hole, pick in row.picks.items()}
+        row.presence = fmean(c.presence(row.picks[c.hole]) for c in columns if c.hole in row.picks)
+        for hole, pick in row.picks.items():
+            # A linked cell's probability takes its row for granted.
+            found = pick.found
+            if hole is not anchor.hole:
+                found = replace(found, confidence=found.confidence * row.presence)
+            row.values[hole] = [found] if hole.many else found
         row.links = {column.hole: links[column][index] for column in links if column.hole.many}
-    return rows
+    return [row for row in rows if row.presence >= ROW_THRESHOLD]
 
 
 def _merit(rows: Sequence[Row]) -> float:

@@ -51,6 +51,9 @@ class SpanHead(nn.Module):
         )
         self.line_terms = _zeroed(nn.Linear(3 * WIDTH, len(_LENGTHS) + 2))
         self.joint_terms = _zeroed(nn.Linear(3 * WIDTH, layout.JOINTS, bias=False))
+        # Two numbers side by side are seldom one value, and training meets too few of them to find that out.
+        joints = torch.zeros(2, layout.JOINTS)
+        joints[:, layout.joints_between_numbers()] = -0.7
         self.tables = nn.ParameterDict(
             {
                 "layout": torch.zeros(layout.FEATURES * layout.BUCKETS, 3 * WIDTH),
@@ -58,7 +61,7 @@ class SpanHead(nn.Module):
                 "name_share": torch.full((size,), 0.3),
                 # Below, row 0 is for one value and row 1 for a list.
                 "length": torch.linspace(0, -5, len(_LENGTHS) + 1).repeat(2, 1),
-                "joints": torch.zeros(2, layout.JOINTS),
+                "joints": joints,
                 "offset": torch.tensor([2.0, 0.0]),
                 "prior": torch.tensor([[0.3, 0.2, 0.0], [0.3, 0.2, 0.0]]),
                 "match": torch.zeros(2, 2 * MATCH_FEATURES, 3),

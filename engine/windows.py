@@ -17,6 +17,10 @@ class Stretch:
     total: int
     guard: int  # a span this close to a cut may be the stump of a longer one
 
+    @property
+    def is_whole(self) -> bool:
+        return self.stop - self.first == self.total
+
     def margin(self, first: int, last: int) -> int:
         """The tokens between a span, counted within the window, and the nearest cut."""
         left = first if self.first else self.total

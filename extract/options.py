@@ -9,6 +9,7 @@ import click
 
 from unmask.engine.settings import EFFORTS, MAX_CONCURRENCY, Settings
 from unmask.schemas.errors import UsageError
+from unmask.terminal import say
 
 _OPTIONS = (
     click.option(
@@ -86,6 +87,8 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
         chosen = {name: value for name, value in given.items() if value is not None}
         if "below" in chosen and "escalate" not in chosen:
             raise UsageError("--below applies to --escalate; to null doubtful values, use --min-confidence")
+        if chosen.get("temperature") and not chosen.keys() & {"model", "escalate"}:
+            say("Warning: the built-in model does not sample, so --temperature changes nothing.")
         return command(settings=Settings(**chosen), **arguments)
 
     for option in reversed(_OPTIONS):

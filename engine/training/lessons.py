@@ -15,7 +15,7 @@ from unmask.engine.tokens import Tokenizer
 from unmask.engine.training.alignment import Aligner, Span, are_distinct
 from unmask.schemas.json_schema import compile_json_schema
 
-MOST_HOLES = 12
+MOST_HOLES = 16
 MOST_JUDGED_CELLS = 4
 
 

@@ -3,15 +3,15 @@
 # Files named <source>.jsonl.gz, in the data folder or in `data/` here. Sets that exist only as test
 # benchmarks are not listed, and `data/test_rows.json` numbers the rows that are in a source's test split.
 FILE_SHARES = {
-    "written": 220,
-    "papers": 90,
-    "mixed": 100,
-    "entities": 65,
-    "judged": 35,
-    "squad": 45,
-    "sgd": 45,
-    "cebab": 45,
-    "seal_tools": 30,
+    "written": 190,
+    "papers": 190,
+    "mixed": 230,
+    "entities": 70,
+    "judged": 45,
+    "squad": 30,
+    "sgd": 35,
+    "cebab": 30,
+    "seal_tools": 25,
     "cuad_header": 25,
     "cuad_clauses": 20,
     "multiconer2": 14,
@@ -36,7 +36,7 @@ FILE_SHARES = {
     "booking_slots": 4,
     "us_addresses": 2,
 }
-GENERATOR_SHARES = {"receipt": 55, "invoice": 85, "table": 35, "statement": 30}
+GENERATOR_SHARES = {"receipt": 55, "invoice": 100, "table": 35, "statement": 30}
 
 # Their schemas say which fields may go unanswered. Elsewhere, those that are null in some row may.
 SAY_NULLABLE = {"judged", "mixed", "entities", "papers"}

@@ -70,7 +70,8 @@ class Labeller:
     def row(self, asked: Sequence[Question], groups: Section | None = None) -> dict[str, Any]:
         """`groups` names the objects in which keys such as `seller.name` may be nested."""
         page, root = self.page, _Object()
-        chosen = self._choose(asked, page.rng.randint(4, 10))
+        # Reading the text is most of a lesson's cost, so a longer one is asked more.
+        chosen = self._choose(asked, page.rng.randint(4, 10) + len(self.text) // 130)
         nest = page.chance(0.3)
         for prefix, names in (groups or {}).items():
             members = [q for q in chosen if q.key.startswith(f"{prefix}.") and q.key in (groups or {})]
