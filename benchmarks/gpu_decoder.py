@@ -34,7 +34,7 @@ from unmask.engine.decoder import Cache, ChatTokenizer, Checkpoint, Decoder, Pro
 from unmask.engine.decoder.families import FAMILIES
 from unmask.engine.decoder.shape import Experts
 from unmask.engine.decoder.templates import CHATML
-from unmask.engine.devices import pick_device, pick_precision
+from unmask.engine.devices import float_precision, pick_device
 from unmask.engine.engine import Engine
 from unmask.engine.settings import EFFORTS, Settings
 from unmask.engine.writing.prompt import extraction_messages
@@ -125,7 +125,7 @@ def random_checkpoint(name: str, device: torch.device, texts: Sequence[str]) -> 
         context=shape.positions,
     )
     torch.manual_seed(0)
-    model = Decoder.empty(shape, profile, device, pick_precision(device))
+    model = Decoder.empty(shape, profile, device, float_precision(device))
     for label, parameter in model.named_parameters():
         parameter.normal_(mean=float("norm" in label), std=0.02)
     return Checkpoint(name, model, profile, tokenizer)

@@ -39,18 +39,30 @@ class Sequences:
 
 
 class Band:
-    """Each token sees those of its own sequence that are at most `reach` away."""
+    """Each token sees those of its own sequence that are at most `reach` away.
+
+    `groups` holds the sequences' lengths. A group starts on a new block, so that its sums are taken in the
+    same order whatever precedes it: low precisions would magnify the last bit's difference.
+    """
 
     def __init__(
-        self, lengths: Sequence[int], reach: int, device: torch.device, precision: torch.dtype
+        self, groups: Sequence[Sequence[int]], reach: int, device: torch.device, precision: torch.dtype
     ) -> None:
+        lengths = [length for group in groups for length in group]
         self._flash = _Flash(lengths, lengths, device, reach) if has_flash(device, precision) else None
         if self._flash:
             return
         # Blocks of `reach` queries, each against the block of keys before it, its own and the next.
-        owner = torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths))
-        self._reach, self._spare = reach, -len(owner) % reach
-        owner = F.pad(owner, (0, self._spare), value=-1)
+        is_token = torch.cat([torch.arange(size + -size % reach) < size for size in map(sum, groups)])
+        tokens = is_token.cumsum(0) - 1  # a spare place repeats the token before it, unseen
+        owner = (
+            torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths))[tokens].where(is_token, -1)
+        )
+        self._reach, self._tokens, self._places = (
+            reach,
+            tokens.to(device),
+            is_token.nonzero()[:, 0].to(device),
+        )
         neighbours = F.pad(owner, (reach, reach), value=-2).unfold(0, 3 * reach, reach)
         distance = torch.arange(reach)[:, None] + reach - torch.arange(3 * reach)
         seen = (owner.view(-1, reach, 1) == neighbours[:, None]) & (distance.abs() <= reach)
@@ -59,18 +71,18 @@ class Band:
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         if self._flash:
             return self._flash(query, key, value)
-        tokens, heads, size = query.shape
+        _, heads, size = query.shape
         blocks = self._blocks(query * size**-0.5)
         scores = torch.cat([blocks @ keys.transpose(1, 2) for keys in self._around(key)], dim=2)
         weights = (scores.view(heads, *self._bias.shape) + self._bias).softmax(-1).flatten(0, 1)
         before, own, after = (
             w @ v for w, v in zip(weights.chunk(3, dim=2), self._around(value), strict=True)
         )
-        return (before + own + after).view(heads, -1, size)[:, :tokens].transpose(0, 1)
+        return (before + own + after).view(heads, -1, size).transpose(0, 1).index_select(0, self._places)
 
     def _blocks(self, x: Tensor) -> Tensor:
         """[heads * blocks, reach, head size]"""
-        return F.pad(x.transpose(0, 1), (0, 0, 0, self._spare)).reshape(-1, self._reach, x.shape[2])
+        return x.index_select(0, self._tokens).transpose(0, 1).reshape(-1, self._reach, x.shape[2])
 
     def _around(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A head's first and last blocks get another head's as a neighbour, which the bias hides."""

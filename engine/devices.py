@@ -39,7 +39,8 @@ def pick_precision(device: torch.device) -> torch.dtype:
         if name == "int8" and not _has_int8(device):
             raise UsageError(f"{PRECISION_VARIABLE}=int8 needs an x86 CPU with AVX2")
         return _PRECISIONS[name]
-    return float_precision(device)
+    floats = float_precision(device)
+    return torch.int8 if floats is torch.float32 and _has_int8(device) else floats
 
 
 def float_precision(device: torch.device) -> torch.dtype:

@@ -67,7 +67,7 @@ class Pack:
 
         self.ids = to_device(np.concatenate([segment.ids for segment in segments]), device)
         self.positions = to_device(np.concatenate(positions), device)
-        self.nearby = Band([n for s in segments for n in s.lines or [len(s.ids)]], reach, device, precision)
+        self.nearby = Band([s.lines or [len(s.ids)] for s in segments], reach, device, precision)
         self._whole = Sequences(lengths, [len(at) for at in seen], device, precision)
         self._seen = to_device(np.concatenate(seen), device)
         self._kept = to_device(

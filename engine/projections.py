@@ -43,11 +43,11 @@ class Projection(nn.Module):
         self._integers = _Integers(self.weight.data, activations)
         self.weight.data = self.weight.new_empty(0, dtype=activations)
 
-    def quantise_for_training(self) -> None:
+    def quantise_for_training(self, luck: torch.Generator) -> None:
         """Each call rounds the weight another way, so that the adapter cannot learn one way's errors."""
-        self._integers = _Integers(self.weight.data, self.weight.dtype, shuffle=True)
+        self._integers = _Integers(self.weight.data, self.weight.dtype, luck)
         if self.lora_down is not None:
-            self._transposed = _Integers(self.weight.data.T, self.weight.dtype, shuffle=True)
+            self._transposed = _Integers(self.weight.data.T, self.weight.dtype, luck)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.weight.dtype)
@@ -83,12 +83,12 @@ class _Integers:
     factors spreads them over their neighbours and leaves the product as it was.
     """
 
-    def __init__(self, weight: Tensor, activations: torch.dtype, *, shuffle: bool = False) -> None:
+    def __init__(self, weight: Tensor, activations: torch.dtype, luck: torch.Generator | None = None) -> None:
         rotation = torch.ones(1, 1)
         while len(rotation) < _MIXED_CHANNELS and weight.shape[1] % (2 * len(rotation)) == 0:
             rotation = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), rotation)
-        if shuffle:
-            rotation *= torch.randn(len(rotation), 1).sign()
+        if luck is not None:
+            rotation *= 2 * torch.randint(2, (len(rotation), 1), generator=luck) - 1
         self._rotation = rotation.to(activations)
         largest = _LARGEST if has_vnni() else _LARGEST_WITHOUT_VNNI
         integers, scales = _in_8_bits(weight, rotation / len(rotation), largest)

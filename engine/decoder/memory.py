@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from unmask.engine.devices import pick_precision
+from unmask.engine.devices import float_precision
 
 _HEADROOM = 1.1  # for activations and caches
 
@@ -16,7 +16,7 @@ _HEADROOM = 1.1  # for activations and caches
 def fitting_precision(parameters: int, device: torch.device, asked: torch.dtype | None) -> torch.dtype:
     """The precision asked for, or else the device's fastest, or else bfloat16 if only that fits."""
     free = free_memory(device)
-    choices = [asked] if asked else [pick_precision(device), torch.bfloat16]
+    choices = [asked] if asked else [float_precision(device), torch.bfloat16]
     for precision in choices:
         needed = parameters * precision.itemsize * _HEADROOM
         if free is None or needed <= free:

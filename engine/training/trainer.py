@@ -100,9 +100,8 @@ class Trainer:
         since, tokens_then = time.monotonic(), self.tokens
         first_step = self.steps
         while self.tokens < budget and not stop():
-            if self.model.precision is torch.int8 and (self.steps - first_step) % ROUNDING_STEPS == 0:
-                for projection in self.model.encoder.projections():
-                    projection.quantise_for_training()
+            if self.steps == first_step or self.steps % ROUNDING_STEPS == 0:
+                self._round_weights()
             batch = [next(lessons)]
             while sum(lesson.request.size for lesson in batch) < STEP_TOKENS:
                 batch.append(next(lessons))
@@ -117,6 +116,12 @@ class Trainer:
                 losses.clear()
                 since, tokens_then = time.monotonic(), self.tokens
         self.save()
+
+    def _round_weights(self) -> None:
+        if self.model.precision is torch.int8:
+            luck = torch.Generator().manual_seed(self.steps // ROUNDING_STEPS)
+            for projection in self.model.encoder.projections():
+                projection.quantise_for_training(luck)
 
     def _step(self, batch: list[Lesson], pace: float, log: dict[str, list[float]]) -> None:
         self.tokens += sum(lesson.request.size for lesson in batch)

@@ -211,7 +211,7 @@ def test_a_snapshot_in_the_hubs_cache_goes_by_its_repositorys_name(tmp_path):
 
 def test_half_precision_is_the_last_resort(monkeypatch):
     cpu = torch.device("cpu")
-    monkeypatch.setattr(memory, "pick_precision", lambda _: torch.float32)
+    monkeypatch.setattr(memory, "float_precision", lambda _: torch.float32)
     monkeypatch.setattr(memory, "free_memory", lambda _: 20 * 10**9)
     assert memory.fitting_precision(4 * 10**9, cpu, None) == torch.float32
     with pytest.warns(RuntimeWarning, match="only in bfloat16"):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
+import pytest
 from click.testing import CliRunner
 
 import unmask
@@ -48,6 +49,9 @@ def test_a_text_gives_the_same_row_alone_and_in_a_batch():
         "Assignee: Rolf Ek\nTitle: Slow search",
     ]
     together = unmask.extract(texts=texts, schema="title, assignee")
+    alone = unmask.extract(texts=texts[2:], schema="title, assignee")
+    confidences = [[item["confidence"] for item in frame["_evidence"][-1]] for frame in (together, alone)]
+    assert confidences[0] == pytest.approx(confidences[1], abs=0.02)
     assert together["assignee"].to_list() == ["Ines Calloway", None, "Rolf Ek"]
     assert unmask.Extractor("title, assignee").one(texts[2]) == {
         "title": "Slow search",

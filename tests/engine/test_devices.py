@@ -17,7 +17,7 @@ from unmask.schemas.errors import UsageError
 CPU = torch.device("cpu")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 needs_mps = pytest.mark.skipif(not torch.mps.is_available(), reason="no GPU")
-needs_vnni = pytest.mark.skipif(not devices._has_int8(CPU), reason="no VNNI instructions")
+needs_int8 = pytest.mark.skipif(not devices._has_int8(CPU), reason="not an x86 CPU with AVX2")
 
 
 @torch.no_grad()
@@ -49,7 +49,7 @@ def plain_attention(query, key, value, query_starts, key_starts, most_queries, m
     ("device", "precision", "tolerance"),
     [
         ("cpu", torch.bfloat16, 0.03),
-        pytest.param("cpu", torch.int8, 0.08, marks=needs_vnni),
+        pytest.param("cpu", torch.int8, 0.08, marks=needs_int8),
         pytest.param("cuda", torch.bfloat16, 0.03, marks=needs_cuda),
         pytest.param("cuda", torch.float32, 1e-3, marks=needs_cuda),
         pytest.param("mps", torch.float32, 1e-3, marks=needs_mps),
@@ -62,7 +62,7 @@ def test_other_devices_and_precisions_agree_with_float32(device, precision, tole
     torch.testing.assert_close(two_steps(model), expected, atol=tolerance, rtol=0)
 
 
-@needs_vnni
+@needs_int8
 @torch.no_grad()
 def test_8_bit_products_do_not_depend_on_batch_mates():
     projection = tiny_model().place(CPU, torch.int8, merge=True).encoder.projections()[0]
@@ -79,7 +79,7 @@ def test_blocks_equal_plain_attention_in_a_band(lengths, reach):
         query, key, value, starts, starts, *[max(lengths)] * 2, window_size=(reach, reach)
     )
     torch.testing.assert_close(
-        attention.Band(lengths, reach, CPU, torch.float32)(query, key, value), expected
+        attention.Band([lengths[:1], lengths[1:]], reach, CPU, torch.float32)(query, key, value), expected
     )
 
 
