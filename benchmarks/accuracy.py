@@ -7,7 +7,6 @@ The scores are those of `unmask eval`.
 """
 
 import argparse
-import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -62,7 +61,7 @@ def report(name: str, evaluation: Evaluation) -> None:
 def right_values(evaluation: Evaluation) -> Counter[tuple[str, str, str]]:
     """Without rows' numbers, which shift when a row is gained or lost."""
     return Counter(
-        (value.label.name, re.sub(r"\[\d+\]", "", value.outcome.field), repr(value.outcome.expected))
+        (value.label.name, value.outcome.column, repr(value.outcome.expected))
         for value in evaluation.values
         if value.outcome.verdict == "matched"
     )
