@@ -100,7 +100,7 @@ class SpanModel(nn.Module):
 
     def set_adapter(self, weights: Mapping[str, Tensor]) -> None:
         for name, tensor in self.adapter().items():
-            tensor.copy_(weights.get(name, tensor))
+            tensor.copy_(weights[name])
 
     def save(self, folder: Path, weights: Mapping[str, Tensor]) -> None:
         stored = safetensors.torch.save({name: tensor.half().cpu() for name, tensor in weights.items()})
