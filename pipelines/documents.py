@@ -46,8 +46,9 @@ class Document:
 
 def identity(source: str | None, row: int | None, id: str | None) -> bytes:
     """A row with an id is the same document wherever it moves in its table; one without is its place."""
-    key = (source, id) if id is not None else (source, row)
-    return hashlib.blake2b(ascii(key).encode(), digest_size=16).digest()
+    # Only the source is hashed, so that neighbours in a table are mostly neighbours in an index on disk.
+    place = f"id {id!a}" if id is not None else "" if row is None else f"row {row:012}"
+    return hashlib.blake2b(ascii(source).encode(), digest_size=16).digest() + place.encode()
 
 
 def content_hash(data: bytes) -> str:
