@@ -11,13 +11,9 @@ from unmask.engine.candidates import RUNNER_UP, Floats
 from unmask.engine.holes import Hole
 from unmask.schemas.record import Found
 
-OPTION_THRESHOLD = 0.5
-NULLBIAS = 0
-
 
 def answer_chances(hole: Hole, logits: Floats) -> Floats:
     """A probability for each of `hole.answers`."""
-    logits = logits + NULLBIAS * np.array([a is None for a in hole.answers])
     return np.exp(-np.logaddexp(0, -logits) if hole.many else logits - np.logaddexp.reduce(logits))
 
 
@@ -30,9 +26,8 @@ def pool(hole: Hole, windows: Sequence[Floats]) -> Floats:
     stated = chances[:, :count].sum(1)
     if hole.slot.options[0] is True and chances[:, 0].max() > 0.5:
         return chances[chances[:, 0].argmax()]
-    votes = (chances[:, :count] ** 3).sum(
-        0
-    ) + 1e-12  # cubed, so that a sure window outweighs many unsure ones
+    # Cubed, so that a sure window outweighs many unsure ones.
+    votes = (chances[:, :count] ** 3).sum(0) + 1e-12
     return np.append(votes / votes.sum() * stated.max(), chances[stated.argmax(), count:])
 
 
@@ -43,7 +38,7 @@ def judge(hole: Hole, chances: Floats, rejected: Collection[Any] = ()) -> Found 
         return Found(answer, text, None, None, min(float(chances[index]), 1))
 
     if hole.many:
-        return [found(index) for index in np.flatnonzero(chances > OPTION_THRESHOLD).tolist()]
+        return [found(index) for index in np.flatnonzero(chances > 0.5).tolist()]
     ranked: list[int] = np.argsort(-chances, kind="stable").tolist()
     best = ranked[0]
     if hole.answers[best] in rejected:

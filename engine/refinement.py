@@ -37,7 +37,6 @@ EFFORTS = {
     "high": Effort(5, 0.9, remasks=2),
 }
 REMASKED_AT_ONCE = 4
-ROWCLAIM = 1
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ class Refinement:
         held = self.committed | proposals
         singles = [pick for hole in held if not hole.many for pick in held[hole].picks]
         for table in tables:
-            self.rows[table] = self._find_rows(table, scores, singles if ROWCLAIM else [])
+            self.rows[table] = self._find_rows(table, scores, singles)
         yield from self._judge_cells(tables)
         return proposals
 

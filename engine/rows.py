@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
@@ -15,9 +16,10 @@ from unmask.schemas.record import Found
 
 _QUOTE_BEFORE, _QUOTE_AFTER = 5, 20
 _MOST_ANCHORS = 4
-MERIT = 0.35
-ROW_THRESHOLD = 0.0
-EXTRA = 0.7
+_ROW_THRESHOLD = 0.4
+_SURE_ROW = 0.8
+_DOUBTFUL_CELL = 0.35
+_CELL_OF_ADDED_ROW = 0.7  # the mean confidence that a row needs if it lacks the table's anchor
 
 Value = Found | list[Found] | None
 # (anchor column, its picks, another column) -> [row, first token]
@@ -56,15 +58,32 @@ def find_rows(
         rows += [
             row
             for row in table
-            if sum(pick.found.confidence for pick in row.picks.values()) > min(len(singles) - 1, 2) * EXTRA
+            if sum(pick.found.confidence for pick in row.picks.values())
+            > min(len(singles) - 1, 2) * _CELL_OF_ADDED_ROW
             and not any(pick.overlaps(other) for pick in row.picks.values() for other in claimed)
         ]
+    rows = _without_sums(sorted(rows, key=lambda row: row.anchor.first if row.anchor else 0))
     for hole in picks:
         if owners := [row for row in rows if hole in row.links]:
             for pick in picks[hole]:
                 owner = max(owners, key=lambda row: row.links[hole][pick.first])
                 owner.values[hole] = [*as_list(owner.values.get(hole)), pick.found]
-    return sorted(rows, key=lambda row: row.anchor.first if row.anchor else 0)
+    return rows
+
+
+def _without_sums(rows: Sequence[Row]) -> list[Row]:
+    """A doubtful row in which every number is the sum of those above it is the table's total."""
+    kept: list[Row] = []
+    sums: dict[Hole, Decimal] = defaultdict(Decimal)
+    for row in rows:
+        values = {hole: pick.found.value for hole, pick in row.picks.items()}
+        numbers = {hole: Decimal(value) for hole, value in values.items() if isinstance(value, Decimal | int)}
+        adds_up = any(numbers.values()) and all(sums[hole] == number for hole, number in numbers.items())
+        if not (adds_up and len(kept) > 1 and row.presence < _SURE_ROW):
+            kept.append(row)
+            for hole, number in numbers.items():
+                sums[hole] += number
+    return kept
 
 
 def _fill(
@@ -96,7 +115,7 @@ def _fill(
                 found = replace(found, confidence=found.confidence * row.presence)
             row.values[hole] = [found] if hole.many else found
         row.links = {column.hole: links[column][index] for column in links if column.hole.many}
-    return [row for row in rows if row.presence >= ROW_THRESHOLD]
+    return [row for row in rows if row.presence >= _ROW_THRESHOLD]
 
 
 def _merit(rows: Sequence[Row]) -> float:
@@ -105,7 +124,7 @@ def _merit(rows: Sequence[Row]) -> float:
     merit = 0.0
     for row in rows:
         for pick in row.picks.values():
-            merit += -0.25 if uses[pick.first, pick.last] else pick.found.confidence - MERIT
+            merit += -0.25 if uses[pick.first, pick.last] else pick.found.confidence - _DOUBTFUL_CELL
             uses[pick.first, pick.last] += 1
     return merit
 

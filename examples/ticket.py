@@ -8,4 +8,4 @@ class Ticket(BaseModel):
     order_id: str | None = Field(description="Order number")
     sentiment: Literal["positive", "neutral", "negative"]
     topics: list[Literal["delivery", "billing", "damaged item", "account"]]
-    urgency: int = Field(ge=1, le=3, description="1 can wait, 3 needs action today")
+    urgency: int = Field(ge=1, le=3, description="From 1 (low) to 3 (high)")

@@ -36,7 +36,7 @@ FILE_SHARES = {
     "booking_slots": 4,
     "us_addresses": 2,
 }
-GENERATOR_SHARES = {"receipt": 55, "invoice": 100, "table": 35, "statement": 30}
+GENERATOR_SHARES = {"receipt": 55, "invoice": 100, "table": 35, "statement": 30, "scales": 25}
 
 # Their schemas say which fields may go unanswered. Elsewhere, those that are null in some row may.
 SAY_NULLABLE = {"judged", "mixed", "entities", "papers"}

@@ -138,6 +138,21 @@ def test_rows_keep_their_own_cells_even_without_the_anchor():
     ]
 
 
+@pytest.mark.parametrize(("last", "logit", "rows"), [(17, 0.5, 2), (18, 0.5, 3), (17, 4, 3)])
+def test_a_doubtful_row_that_sums_the_others_is_a_total(last, logit, rows):
+    script = {"name": {r"(pear|fig)": 9, r"(net)": logit}, "price": {r"\$(10|7)": 9, r"net \$(\d+)": logit}}
+    schema = record(fruit=table(name=STRING, price=INTEGER))
+    assert len(one(script, schema, f"pear $10\nfig $7\nnet ${last}").values["fruit"]) == rows
+
+
+@pytest.mark.parametrize(
+    ("required", "logit", "value"), [(["who"], -1, "Ilse"), ([], -1, None), (["who"], -4, None)]
+)
+def test_a_required_field_takes_a_doubtful_value_but_not_an_unlikely_one(required, logit, value):
+    schema = {"type": "object", "properties": {"who": STRING}, "required": required}
+    assert one({"who": {"(Ilse)": logit}}, schema, "Ask Ilse").values == {"who": value}
+
+
 def test_rows_inside_rows_go_to_the_row_above_them():
     schema = record(boxes=table(label=STRING, things=table(thing=STRING)))
     script = {"label": {r"Box (\w)": 9}, "thing": {r"- (\w+)": 9}}

@@ -10,6 +10,7 @@ from typing import Any
 
 from unmask.engine.training.generators.invoice import invoice
 from unmask.engine.training.generators.receipt import receipt
+from unmask.engine.training.generators.scales import scales
 from unmask.engine.training.generators.statement import statement
 from unmask.engine.training.generators.table import table
 
@@ -17,5 +18,6 @@ GENERATORS: dict[str, Callable[[Random], dict[str, Any]]] = {
     "receipt": receipt,
     "invoice": invoice,
     "table": table,
+    "scales": scales,
     "statement": statement,
 }
