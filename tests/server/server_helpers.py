@@ -12,6 +12,7 @@ import inceptionai
 import openai
 from engine_models import ScriptedModel
 
+from unmask.engine.candidates import EXPECTED
 from unmask.engine.engine import Engine
 from unmask.engine.settings import Settings
 from unmask.server.app import create_app
@@ -25,7 +26,7 @@ TICKET = "From: Zoë Berg\nOrder 4411 came broken, and I am furious. I need a re
 # The logits fall from field to field, so that the fields are committed one step after another.
 SCRIPT = {
     "customer": {r"From: (.+)": 9},
-    "order": {r"Order (\d+)": 1.0},
+    "order": {r"Order (\d+)": 1.0 - EXPECTED},
     "sentiment": {"negative=furious": -3.9, "positive=thanks": 5},
     "urgency": {"3=today": 5},
     "topics": {r"(refund|broken)": 5},

@@ -36,4 +36,6 @@ def scales(rng: Random) -> dict[str, Any]:
         parts.insert(0, say("opening", "greeting"))
     if page.chance(0.4):
         parts += [say("opening", "closing"), page.mark("writer", region.person())]
+    if page.chance(0.5):
+        parts.append(f"(Ref. {page.code('%####', '??-%###')})")
     return Labeller(page, [" ".join(parts)]).row(asked)
