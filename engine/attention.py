@@ -58,11 +58,9 @@ class Band:
         owner = (
             torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths))[tokens].where(is_token, -1)
         )
-        self._reach, self._tokens, self._places = (
-            reach,
-            tokens.to(device),
-            is_token.nonzero()[:, 0].to(device),
-        )
+        self._reach = reach
+        self._tokens = to_device(tokens, device)
+        self._places = to_device(is_token.nonzero()[:, 0], device)
         neighbours = F.pad(owner, (reach, reach), value=-2).unfold(0, 3 * reach, reach)
         distance = torch.arange(reach)[:, None] + reach - torch.arange(3 * reach)
         seen = (owner.view(-1, reach, 1) == neighbours[:, None]) & (distance.abs() <= reach)

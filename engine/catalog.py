@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from unmask.engine.adapter import AdapterCard, adapter_folder
-
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
+from unmask.engine.hub import HUB_ID
 
 
 @dataclass(frozen=True)
@@ -26,4 +24,4 @@ def describe(model: str | None) -> ModelInfo:
 
 def is_checkpoint(model: str) -> bool:
     folder = Path(model).expanduser()
-    return (folder / "config.json").is_file() if folder.exists() else bool(_HUB_ID.fullmatch(model))
+    return (folder / "config.json").is_file() if folder.exists() else bool(HUB_ID.fullmatch(model))

@@ -10,7 +10,7 @@ from typing import Any
 from unmask.schemas.errors import UnfinishedError, UsageError
 
 BASE_FOLDER_VARIABLE = "UNMASK_BASE_MODEL"
-_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?")
+HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?")
 _INDEX = "model.safetensors.index.json"
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
@@ -51,7 +51,7 @@ class ModelFiles:
         if self.folder.is_dir():
             in_cache = self.folder.parent.name == "snapshots"
             self.title = (self.folder.parents[1] if in_cache else self.folder).name
-        elif not self.folder.exists() and (hub_id := _HUB_ID.fullmatch(name)):
+        elif not self.folder.exists() and (hub_id := HUB_ID.fullmatch(name)):
             self._repository, self._revision = hub_id[1], hub_id[2] or "main"
             self.title = hub_id[1].partition("/")[2]
             self.folder = self.require("config.json").parent
